@@ -1,0 +1,1 @@
+"""Timings and accuracy figures, each beside its peer. Run them with ``make bench``."""

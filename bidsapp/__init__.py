@@ -1,0 +1,1 @@
+"""The boldsift command: parser, dry run, execution, exit codes and demo."""

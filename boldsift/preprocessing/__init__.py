@@ -1,0 +1,1 @@
+"""Anatomy, motion, distortion, resampling, confounds and denoising."""

@@ -1,0 +1,26 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public data. CI must have it: there, a skip would hide the real-data tests."""
+    folder = os.environ.get("BOLDSIFT_TEST_DATA")
+    if folder and Path(folder).is_dir():
+        return Path(folder).resolve()
+    if os.environ.get("BOLDSIFT_REQUIRE_TEST_DATA"):
+        pytest.fail(f"BOLDSIFT_TEST_DATA is not a folder: {folder}")
+    pytest.skip("set BOLDSIFT_TEST_DATA to run the real-data tests")
+
+
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    """Make every look-up of a host fail as it does on a machine with no network."""
+
+    def refuse(*arguments, **keywords):
+        raise socket.gaierror("tests have no network")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
