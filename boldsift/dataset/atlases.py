@@ -1,0 +1,289 @@
+"""Atlases: bundled spheres, TemplateFlow parcellations, and any label image."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from boldsift.dataset.images import Grid, Volume, load_image
+from boldsift.dataset.names import parse_name, safe_label, sidecar_path
+from boldsift.dataset.tables import numbers, read_table
+from boldsift.dataset.templateflow_files import fetch
+from boldsift.dataset.templates import bundled_file, is_mni152
+from boldsift.errors import BadDataError, UsageError
+from boldsift.settings import DEFAULT_ATLAS
+
+PointMap = Callable[[np.ndarray], np.ndarray]
+
+ATLAS_NAMES = (
+    "Seitzman300, Power264, Dosenbach160, Schaefer100 to Schaefer1000 (17 networks; "
+    "Schaefer100x7 for 7), HarvardOxford, HarvardOxfordLateral, HarvardOxfordSubcortical"
+)
+MAX_REGIONS = 5_000
+_SPHERE_RADIUS = 5.0
+_FARTHEST_LABEL = 6.0
+_PARCELLATION_SPACE = "MNI152NLin6Asym"
+_HARVARD_OXFORD = {"": "HOCPA", "cortical": "HOCPA", "lateral": "HOCPAL", "subcortical": "HOSPA"}
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """A fixed list of regions: spheres if it has ``radii``, else the parts of ``labels``."""
+
+    name: str
+    regions: tuple[str, ...]
+    coordinates: np.ndarray
+    """Each region's centre in mm; NaN for one that the table lists and the image lacks."""
+    networks: tuple[str, ...] | None
+    space: str | None
+    """``None`` for an image whose name does not tell; it is taken to be in the data's space."""
+    radii: np.ndarray | None = None
+    labels: Volume | None = None
+    """0 for background, and ``k + 1`` for ``regions[k]``."""
+
+    @property
+    def digest(self) -> str:
+        """A checksum of the regions' names and places."""
+        checksum = hashlib.sha256("\t".join(self.regions).encode())
+        checksum.update(np.round(self.coordinates, 2) + 0.0)
+        if self.labels is not None:
+            checksum.update(self.labels.data.tobytes())
+        return checksum.hexdigest()[:16]
+
+    def fits(self, space: str) -> bool:
+        """Tell whether the atlas can be laid on data in ``space`` by world coordinates."""
+        if self.space is None:
+            return True
+        return self.space == space or (is_mni152(self.space) and is_mni152(space))
+
+    def note(self, space: str) -> str:
+        """Say how the atlas reaches ``space``; empty if it is defined there."""
+        if self.space == space:
+            return ""
+        if self.space is None:
+            return f"The file name of atlas {self.name} gives no space, so it was not checked."
+        if self.fits(space):
+            return (
+                f"Atlas {self.name} is defined in {self.space} and was resampled to {space} by "
+                "world coordinates."
+            )
+        return f"Atlas {self.name} was carried from {self.space} to {space} by the normalisation."
+
+    def members(
+        self, grid: Grid, space: str, to_template: PointMap | None = None
+    ) -> sparse.csr_array:
+        """Tell which voxels belong to each region.
+
+        Parameters
+        ----------
+        grid
+            The data's grid.
+        space
+            The data's space.
+        to_template
+            For data in a person's own space: takes n x 3 points there to the bundled template.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+            Ones, regions by the grid's voxels in C order.
+        """
+        carry = to_template is not None and (self.space is None or is_mni152(self.space))
+        if not (carry or self.fits(space)):
+            raise UsageError(
+                f"Atlas {self.name} is in {self.space}, but the data is in {space}. Give --atlas a "
+                f"label image in {space}, or use data in {self.space}."
+            )
+        points = grid.to_world(np.indices(grid.shape).reshape(3, -1).T)
+        if carry and to_template is not None:
+            points = to_template(points)
+        if self.labels is None:
+            rows, columns = self._in_spheres(points, float(np.linalg.norm(grid.spacing)) / 2)
+        else:
+            found = _labels_at(self.labels, points)
+            columns = np.flatnonzero(found)
+            rows = found[columns] - 1
+        ones = np.ones(len(rows), np.float32)
+        return sparse.csr_array((ones, (rows, columns)), shape=(len(self.regions), len(points)))
+
+    def _in_spheres(self, points: np.ndarray, half_voxel: float) -> tuple[np.ndarray, np.ndarray]:
+        assert self.radii is not None
+        order = np.argsort(points[:, 0], kind="stable")
+        x, y, z = np.ascontiguousarray(points[order].T)
+        columns = []
+        for centre, radius in zip(self.coordinates, self.radii, strict=True):
+            reach = max(radius, half_voxel) + 1e-3
+            first, last = np.searchsorted(x, [centre[0] - reach, centre[0] + reach])
+            near = (abs(y[first:last] - centre[1]) < reach) & (
+                abs(z[first:last] - centre[2]) < reach
+            )
+            voxels = order[first:last][near]
+            distance = np.linalg.norm(points[voxels] - centre, axis=1)
+            # On a coarse grid a sphere may hold no voxel's centre: it then takes the nearest.
+            limit = max(radius, distance.min(initial=reach)) + 1e-4
+            columns.append(voxels[distance <= limit])
+        rows = np.repeat(np.arange(len(columns)), [len(voxels) for voxels in columns])
+        return rows, np.concatenate(columns)
+
+
+def _labels_at(labels: Volume, points: np.ndarray) -> np.ndarray:
+    inverse = np.linalg.inv(labels.affine)
+    # The small offset keeps a point half way between two voxels on one side.
+    index = np.floor(points @ inverse[:3, :3].T + inverse[:3, 3] + 0.5001).astype(int)
+    inside = ((index >= 0) & (index < labels.data.shape)).all(axis=1)
+    found = np.zeros(len(points), int)
+    found[inside] = labels.data[tuple(index[inside].T)]
+    return found
+
+
+def load_atlas(name_or_path: str | Path) -> Atlas:
+    """Load an atlas by name, or from a label image with an optional ``.tsv`` table beside it."""
+    if isinstance(name_or_path, Path) or name_or_path.endswith((".nii", ".nii.gz")):
+        return _user_atlas(Path(name_or_path))
+    key = re.sub(r"[^a-z0-9]", "", name_or_path.lower())
+    for name in ("Seitzman300", "Power264", "Dosenbach160"):
+        if key in (name.lower(), name.lower()[:-3]):
+            return _sphere_atlas(name)
+    if found := re.fullmatch(r"schaefer(?:2018)?((?:[1-9]|10)00)?(?:x(7|17))?", key):
+        size, networks = found[1] or "400", found[2] or "17"
+        name = f"Schaefer{size}" + ("x7" if networks == "7" else "")
+        desc = f"{size}Parcels{networks}Networks"
+        return _templateflow_atlas(name, "Schaefer2018", desc, desc)
+    if key.startswith("harvardoxford") and (part := key[13:]) in _HARVARD_OXFORD:
+        name = "HarvardOxford" + part.removeprefix("cortical").title()
+        return _templateflow_atlas(name, _HARVARD_OXFORD[part], "th25", None)
+    raise UsageError(
+        f"There is no atlas named {name_or_path!r}. Give the path of a label image, or one of: "
+        f"{ATLAS_NAMES}."
+    )
+
+
+@cache
+def _sphere_atlas(name: str) -> Atlas:
+    """Read bundled coordinates, in the order that nilearn gives them."""
+    if name == "Seitzman300":
+        table = pd.read_csv(bundled_file("seitzman_2018_ROIs_300inVol_MNI_allInfo.txt"), sep=" ")
+        table = table.rename(columns={"netName": "network", "radius(mm)": "radius"})
+        table = table.sort_values(["network", "y"]).assign(name=table["network"])
+    elif name == "Dosenbach160":
+        table = pd.read_csv(bundled_file("dosenbach_2010.csv"))
+        table = table.sort_values(["network", "name", "y"]).assign(radius=_SPHERE_RADIUS)
+    else:
+        table = pd.read_csv(bundled_file("power_2011.csv")).rename(columns=str.lower)
+        table = table.assign(name="Power", radius=_SPHERE_RADIUS)
+    return Atlas(
+        name,
+        tuple(f"{text.strip()}_{row + 1}" for row, text in table["name"].items()),
+        np.ascontiguousarray(table[["x", "y", "z"]], float),
+        tuple(table["network"]) if "network" in table else None,
+        "MNI152",
+        radii=table["radius"].to_numpy(float),
+    )
+
+
+def _templateflow_atlas(name: str, atlas: str, image_desc: str, table_desc: str | None) -> Atlas:
+    image = fetch(_PARCELLATION_SPACE, "dseg.nii.gz", atlas=(atlas,), desc=(image_desc,))
+    table = fetch(_PARCELLATION_SPACE, "dseg.tsv", atlas=(atlas,), desc=(table_desc,))
+    return _label_atlas(name, image, table, _PARCELLATION_SPACE)
+
+
+def _user_atlas(path: Path) -> Atlas:
+    entities = parse_name(path.name)[0]
+    name = entities.get("atlas") or entities.get("seg") or re.sub(r"\.nii(\.gz)?$", "", path.name)
+    if {"atlas", "seg"} & set(entities):
+        name += entities.get("desc", "")
+    # One table serves an atlas at every resolution and in every space, so it may omit them.
+    table = sidecar_path(path).with_suffix(".tsv").name
+    tables = [
+        path.with_name(re.sub(rf"\b({omitted})-[^_]+_|(?<=_)({omitted})-[^_]+_", "", table))
+        for omitted in ("$^", "res", "res|space", "res|space|tpl")
+    ]
+    return _label_atlas(
+        re.sub(r"[^A-Za-z0-9]", "", name) or safe_label(name),
+        path,
+        next((table for table in tables if table.is_file()), None),
+        entities.get("space") or entities.get("tpl"),
+    )
+
+
+def _label_atlas(name: str, path: Path, table_path: Path | None, space: str | None) -> Atlas:
+    image = load_image(path).canonical()
+    values = np.rint(image.data)
+    if values.ndim != 3 or abs(image.data - values).max() > 0.01 or values.max() < 1:
+        raise BadDataError(
+            f"{path} is not a label image. Give one volume of whole numbers, with 0 for background."
+        )
+    voxels = np.argwhere(values > 0)
+    present, part = np.unique(values[values > 0].astype(int), return_inverse=True)
+    if len(present) > MAX_REGIONS:
+        raise BadDataError(
+            f"{path} has {len(present):,} labels, and the limit is {MAX_REGIONS:,}. Check that it "
+            "is a label image."
+        )
+    if table_path is None:
+        indices, regions, networks = present, [f"region_{index}" for index in present], None
+    else:
+        indices, regions, networks = _read_labels(table_path)
+    if len(unnamed := np.setdiff1d(present, indices)):
+        raise BadDataError(
+            f"{table_path} has no row for label {unnamed[0]} of {path.name}. Make its index column "
+            "match the image's values."
+        )
+    region = np.searchsorted(indices, present)[part]
+    labels = np.zeros(values.shape, np.int16)
+    labels[values > 0] = region + 1
+    sums = np.column_stack([np.bincount(region, axis, len(indices)) for axis in voxels.T])
+    sizes = np.bincount(region, minlength=len(indices))
+    centres = image.grid.to_world(sums / np.where(sizes, sizes, np.nan)[:, None])
+    return Atlas(
+        name, tuple(regions), centres, networks, space, labels=Volume(labels, image.affine)
+    )
+
+
+def _read_labels(path: Path) -> tuple[np.ndarray, list[str], tuple[str, ...] | None]:
+    table = read_table(path)
+    column = next((column for column in ("name", "label") if column in table), None)
+    if column is None or "index" not in table:
+        raise BadDataError(f"{path} needs the columns index and name. Add a header row with them.")
+    table = table.assign(index=numbers(table, "index", path))
+    table = table[table["index"] > 0].sort_values("index")
+    if table["index"].duplicated().any():
+        raise BadDataError(f"{path} lists an index twice. Keep one row for each label.")
+    indices, names = table["index"].to_numpy(int), table[column].fillna("region")
+    regions = [
+        f"{name}_{index}" if repeated else name
+        for name, index, repeated in zip(names, indices, names.duplicated(keep=False), strict=True)
+    ]
+    networks = table.get("network", names.str.extract(r"^\d+Networks_[LR]H_([^_]+)")[0])
+    return indices, regions, tuple(networks.fillna("none")) if networks.notna().any() else None
+
+
+def name_places(coordinates: np.ndarray, atlases: Sequence[str | Path], space: str) -> list[str]:
+    """Name n x 3 places by the first label atlas that reaches them, else by the nearest node."""
+    points = np.asarray(coordinates, float).reshape(-1, 3)
+    names = [""] * len(points)
+    steps = np.indices((7, 7, 7)).reshape(3, -1).T * 2.0 - 6
+    distance = np.linalg.norm(steps, axis=1)
+    steps = steps[np.argsort(distance, kind="stable")][: (distance <= _FARTHEST_LABEL).sum()]
+    for atlas in map(load_atlas, atlases):
+        if atlas.labels is None or not atlas.fits(space):
+            continue
+        for row, point in enumerate(points):
+            found = _labels_at(atlas.labels, point + steps)
+            if not names[row] and found.any():
+                names[row] = ("" if found[0] else "near ") + atlas.regions[found[found > 0][0] - 1]
+    if not is_mni152(space):
+        return [name or "unlabelled" for name in names]
+    nodes = load_atlas(DEFAULT_ATLAS)
+    for row, point in enumerate(points):
+        distance = np.linalg.norm(nodes.coordinates - point, axis=1)
+        network, _, number = nodes.regions[distance.argmin()].rpartition("_")
+        nearest = f"{network} network ({distance.min():.0f} mm from Seitzman node {number})"
+        names[row] = names[row] or nearest
+    return names
