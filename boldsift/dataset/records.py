@@ -90,6 +90,8 @@ class PreparedRun(Run):
     source: str = ""
     """A digest of the data and of ``made_with``, which ties features to what they came from."""
     made_with: dict[str, Any] = field(default_factory=dict)
+    series: Path | None = None
+    """The in-mask values as a volumes x voxels ``.npy`` file, which saves unpacking ``bold``."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,149 @@
+"""Reading and writing TSV tables. Every table enters and leaves boldsift here."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boldsift.dataset.files import read_text, write_text
+from boldsift.errors import BadDataError
+
+# "NA" and "None" can be the names of groups, so they are missing only among numbers.
+MISSING = frozenset({"", "n/a", "N/A", "#N/A", "NaN", "nan"})
+MISSING_NUMBERS = MISSING | {"NA", "na", "None", "NULL", "null"}
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_GUARDED_STARTS = tuple(f"'{start}" for start in _FORMULA_STARTS)
+
+
+def is_number(text: str) -> bool:
+    """Tell whether ``text`` is a plain decimal number."""
+    return bool(_NUMBER.fullmatch(text))
+
+
+def _text(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:] if cell.startswith(_GUARDED_STARTS) else cell
+
+
+def _lines(path: Path) -> dict[int, list[str]]:
+    reader = csv.reader(io.StringIO(read_text(path)), delimiter="\t", strict=True)
+    try:
+        return {reader.line_num: row for row in reader if any(cell.strip() for cell in row)}
+    except csv.Error as error:
+        raise BadDataError(
+            f"{path}, line {reader.line_num}: {error}. Separate the columns with tabs, and close "
+            "or remove any quotation mark."
+        ) from error
+
+
+def _check_header(path: Path, lines: dict[int, list[str]], required: Sequence[str]) -> None:
+    first, *others = lines.values()
+    names = [cell.strip().lower() for cell in first]
+    absent = [name for name in required if name.lower() not in names]
+    if len(first) == 1 and (absent or not required):
+        for mark, word in ((";", "semicolons"), (",", "commas"), ("|", "bars"), (" ", "spaces")):
+            if mark in first[0] and all(len(row) == 1 and mark in row[0] for row in others[-1:]):
+                raise BadDataError(
+                    f"{path} is separated by {word}. Save it as tab-separated text (TSV)."
+                )
+    for line, row in list(lines.items())[1:10]:
+        is_wider = len(first) == 1 < len(row) and not required
+        if is_wider or (absent and absent[0] in [cell.strip().lower() for cell in row]):
+            raise BadDataError(
+                f"{path} has a title row or comment above its header on line {line}. "
+                "Delete it: the first line must name the columns."
+            )
+    if absent:
+        raise BadDataError(
+            f"{path} has no column {absent[0]!r}. Its columns are: {', '.join(first)}. "
+            "Add or rename that column."
+        )
+
+
+def _cells(path: Path, required: Sequence[str]) -> tuple[list[str], dict[int, list[str]]]:
+    """Split a file into its header and its rows by line number, all equally wide."""
+    if not (lines := _lines(path)):
+        raise BadDataError(f"{path} is empty. It needs at least a line that names the columns.")
+    _check_header(path, lines, required)
+    spelling = {name.lower(): name for name in required}
+    header = [spelling.get(_text(cell).lower(), _text(cell)) for cell in lines.pop(min(lines))]
+    while not header[-1]:
+        header.pop()
+    names = [name for name in header if name]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise BadDataError(f"{path} has two columns named {twice!r}. Rename or delete one.")
+    for line, row in lines.items():
+        if len(row) < len(header) or "".join(row[len(header) :]).strip():
+            raise BadDataError(
+                f"{path}, line {line}, has {len(row)} cells, but the header has {len(header)}. "
+                "Separate cells with one tab each, and write n/a for a missing value."
+            )
+        del row[len(header) :]
+    return header, lines
+
+
+def read_table(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
+    """Read cells as stripped text, NaN where missing. The index holds the line numbers."""
+    header, lines = _cells(path, required)
+    rows = [[np.nan if c in MISSING else c for c in map(_text, row)] for row in lines.values()]
+    table = pd.DataFrame(rows, index=list(lines), columns=header, dtype=object)
+    return table.loc[:, table.columns != ""]
+
+
+def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
+    """Read a column of :func:`read_table` as numbers, or refuse it with the line at fault."""
+    values = np.full(len(table), np.nan)
+    for row, (line, cell) in enumerate(table[column].items()):
+        if isinstance(cell, str) and cell not in MISSING_NUMBERS:
+            if not is_number(cell):
+                raise BadDataError(
+                    f"{path}, line {line}: {cell!r} in column {column!r} is not a number. Write a "
+                    "plain number with a decimal point, such as 23.5, or n/a."
+                )
+            values[row] = float(cell)
+    return values
+
+
+def read_numbers(path: Path, row_names: bool = False) -> pd.DataFrame:
+    """Read a table of numbers, NaN where missing. ``row_names`` makes column one the index."""
+    header, lines = _cells(path, ())
+    start = int(row_names)
+    rows = [["nan" if c in MISSING_NUMBERS else c for c in row[start:]] for row in lines.values()]
+    try:
+        values = np.array(rows, float).reshape(len(rows), len(header) - start)
+    except ValueError:
+        table = read_table(path)
+        values = np.column_stack([numbers(table, name, path) for name in header[start:] if name])
+        header = [*header[:start], *filter(None, header[start:])]
+    values[np.isinf(values)] = np.nan
+    index = [_text(row[0]) for row in lines.values()] if row_names else None
+    frame = pd.DataFrame(values, index=index, columns=header[start:])
+    return frame.drop(columns="") if "" in header[start:] else frame
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return "n/a" if math.isnan(value) else f"{value:.8g}"
+    if value is None or value is pd.NA:
+        return "n/a"
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    text = " ".join(str(value).split()) or "n/a"
+    # A leading apostrophe keeps a spreadsheet from running the text as a formula.
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) and not is_number(text) else text
+
+
+def write_table(path: Path, table: pd.DataFrame) -> Path:
+    """Write a table without its index, with ``n/a`` for what is missing."""
+    text = io.StringIO()
+    rows = [list(table.columns), *table.to_numpy(object).tolist()]
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell, r) for r in rows)
+    return write_text(path, text.getvalue())

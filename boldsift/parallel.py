@@ -1,0 +1,44 @@
+"""The threads that one step may use."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
+)
+
+
+def usable_cpus() -> int:
+    """Count the CPUs that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """The step's allowance: ``OMP_NUM_THREADS``, else every usable CPU."""
+    return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or usable_cpus())
+
+
+def limit_threads(count: int) -> None:
+    """Hold this process to ``count`` threads, in libraries loaded before and after."""
+    from threadpoolctl import threadpool_limits
+
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(count)))
+    threadpool_limits(count)
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map over threads, in order. It pays for functions that release the GIL."""
+    if (count := thread_count()) == 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(function, items))
