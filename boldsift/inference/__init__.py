@@ -1,0 +1,1 @@
+"""Group statistics: linear models, permutation tests and tables of their results."""

@@ -1,0 +1,58 @@
+"""The clusters of a thresholded map, with their peaks and the names of their places."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from boldsift.dataset.atlases import name_places
+from boldsift.dataset.images import Volume
+
+
+def cluster_table(
+    values: Volume, threshold: float, atlases: Sequence[str | Path], space: str, min_voxels: int = 1
+) -> pd.DataFrame:
+    """List the clusters above ``threshold`` and below its negative, the strongest peak first.
+
+    Parameters
+    ----------
+    values
+        A 3D map. Voxels of one sign that share a face belong to one cluster.
+    threshold
+        What a voxel's absolute value must exceed.
+    atlases, space
+        The atlases that name the peaks, and the map's space.
+    min_voxels
+        Smaller clusters are left out.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns ``cluster sign voxels volume_mm3 peak x y z region``; coordinates are in mm.
+    """
+    # In one orientation, tied peaks are chosen alike however the map is stored.
+    values = values.canonical()
+    data = values.data
+    labels, n_positive = ndimage.label(data > threshold)
+    negative = ndimage.label(data < -threshold)[0]
+    labels[negative > 0] = negative[negative > 0] + n_positive
+    voxels = np.argwhere(labels)
+    voxels = voxels[np.argsort(-np.abs(data[labels > 0]), kind="stable")]
+    _, first, sizes = np.unique(labels[tuple(voxels.T)], return_index=True, return_counts=True)
+    kept = np.argsort(first)
+    kept = kept[sizes[kept] >= min_voxels]
+    peaks = voxels[first[kept]]
+    heights, places = data[tuple(peaks.T)], values.grid.to_world(peaks)
+    return pd.DataFrame(
+        {
+            "cluster": np.arange(1, len(kept) + 1),
+            "sign": np.where(heights > 0, "positive", "negative"),
+            "voxels": sizes[kept],
+            "volume_mm3": np.round(sizes[kept] * abs(np.linalg.det(values.affine)), 1),
+            "peak": heights,
+            **dict(zip("xyz", np.round(places, 1).T, strict=True)),
+            "region": name_places(places, tuple(atlases), space) if len(kept) else [],
+        }
+    )
