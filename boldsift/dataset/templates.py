@@ -12,7 +12,7 @@ from boldsift.dataset.templateflow_files import fetch
 from boldsift.errors import UsageError
 from boldsift.settings import DEFAULT_SPACE
 
-_IN_THE_LATERAL_VENTRICLES = np.array([[-8.0, 6.0, 16.0], [8.0, 6.0, 16.0]])
+_IN_THE_LATERAL_VENTRICLES = np.array([[-6.0, 4.0, 16.0], [6.0, 4.0, 16.0]])
 
 
 def bundled_file(name: str) -> Path:

@@ -1,0 +1,200 @@
+"""Blurring, shrinking and trilinear sampling of single volumes, as registration needs them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from boldsift.dataset.images import Grid, Volume
+from boldsift.parallel import thread_count, thread_map
+
+_NO_FIELD = np.zeros((3, 0, 0, 0), np.float32)
+_VOXELS_WORTH_A_THREAD = 200_000
+
+
+def over_slabs(kernel: Callable[..., None], shape: tuple[int, ...], *arguments: Any) -> None:
+    """Run ``kernel(*arguments, first, last)`` on parts of the first axis, in threads."""
+    n_parts = min(thread_count(), 1 + int(np.prod(shape)) // _VOXELS_WORTH_A_THREAD)
+    edges = [shape[0] * part // n_parts for part in range(n_parts + 1)]
+    thread_map(lambda part: kernel(*arguments, edges[part], edges[part + 1]), range(n_parts))
+
+
+def packed(array: np.ndarray) -> np.ndarray:
+    """Give an array the one type and layout that the kernels are compiled for."""
+    return np.require(array, np.float32, ["C", "W"])
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _add_scaled(total: np.ndarray, values: np.ndarray, weight: float) -> None:
+    for index in range(total.size):
+        total[index] += weight * values[index]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _convolve(
+    planes: np.ndarray, n_y: int, taps: np.ndarray, out: np.ndarray, first: int, last: int
+) -> None:
+    # Planes are flat and padded, so that every pass is one long loop that the compiler vectorises.
+    n_x, n_z = planes.shape[1], planes.shape[2] // n_y
+    reach = taps.size // 2
+    width = n_z + reach
+    along_x = np.zeros((n_y + 2 * reach) * n_z, np.float32)
+    along_y = np.zeros(n_y * n_z, np.float32)
+    padded = np.zeros(n_y * width + 2 * reach, np.float32)
+    along_z = np.zeros(n_y * width, np.float32)
+    middle = along_x[reach * n_z : (reach + n_y) * n_z]
+    for channel in range(planes.shape[0]):
+        for x in range(first, last):
+            middle.fill(0)
+            along_y.fill(0)
+            along_z.fill(0)
+            for tap in range(max(0, reach - x), min(taps.size, n_x + reach - x)):
+                _add_scaled(middle, planes[channel, x + tap - reach], taps[tap])
+            for tap in range(taps.size):
+                _add_scaled(along_y, along_x[tap * n_z :], taps[tap])
+            for y in range(n_y):
+                source, target = along_y[y * n_z :], padded[reach + y * width :]
+                for z in range(n_z):
+                    target[z] = source[z]
+            for tap in range(taps.size):
+                _add_scaled(along_z, padded[tap:], taps[tap])
+            for y in range(n_y):
+                source, target = along_z[y * width :], out[channel, x, y * n_z :]
+                for z in range(n_z):
+                    target[z] = source[z]
+
+
+def convolve(array: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """Filter along each of the last three axes, with zeros beyond the edges."""
+    n_x, n_y, n_z = shape = array.shape[-3:]
+    planes = packed(array).reshape(-1, n_x, n_y * n_z)
+    out = np.empty_like(planes)
+    over_slabs(_convolve, shape, planes, n_y, packed(taps), out)
+    return out.reshape(array.shape)
+
+
+def blur(array: np.ndarray, sigma: float) -> np.ndarray:
+    """Smooth the last three axes with a Gaussian of ``sigma`` voxels."""
+    reach = int(np.ceil(2.5 * sigma))
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(sigma, 1e-3)) ** 2)
+    return convolve(array, taps / taps.sum())
+
+
+def shrink(volume: Volume, spacing: float) -> Volume:
+    """Average blocks of voxels, as large as fit within about ``spacing`` mm."""
+    data, scaling = volume.data, np.eye(4)
+    for axis in (2, 1, 0):
+        factor = int(min(spacing / volume.grid.spacing[axis] + 0.2, data.shape[axis]))
+        if factor > 1:
+            rows = np.moveaxis(data, axis, 0)[: data.shape[axis] // factor * factor]
+            total = rows[::factor].astype(np.float32)
+            for offset in range(1, factor):
+                total += rows[offset::factor]
+            total /= factor
+            data = np.moveaxis(total, 0, axis)
+            scaling[axis, axis], scaling[axis, 3] = factor, (factor - 1) / 2
+    return Volume(packed(data), volume.affine @ scaling)
+
+
+def at_scale(volume: Volume, spacing: float) -> Volume:
+    """Remove the detail that samples ``spacing`` mm apart could not hold."""
+    small = shrink(volume, spacing / 2)
+    ratio = spacing / np.prod(small.grid.spacing) ** (1 / 3)
+    return Volume(blur(small.data, 0.4 * np.sqrt(max(ratio**2 - 1, 0))), small.affine)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _interpolate(
+    source: np.ndarray,
+    matrix: np.ndarray,
+    field: np.ndarray,
+    gain: np.ndarray,
+    out: np.ndarray,
+    first: int,
+    last: int,
+) -> None:
+    n_x, n_y, n_z = source.shape[1:]
+    length = out.shape[3]
+    flat = source.reshape(source.shape[0], -1)
+    share = np.empty((4, length), np.float32)
+    corner = np.empty(length, np.uint32)
+    step_x = np.uint32(n_y * n_z * (n_x > 1))
+    step_y, step_z = np.uint32(n_z * (n_y > 1)), np.uint32(n_z > 1)
+    half, zero = np.float32(0.5), np.float32(0)
+    for i in range(first, last):
+        for j in range(out.shape[2]):
+            corner.fill(0)
+            share[3].fill(1)
+            for axis in range(3):
+                place, size = share[axis], source.shape[axis + 1]
+                start = np.float32(matrix[axis, 0] * i + matrix[axis, 1] * j + matrix[axis, 3])
+                slope, end = np.float32(matrix[axis, 2]), np.float32(size - 1)
+                for k in range(length):
+                    place[k] = start + slope * np.float32(k)
+                if field.size:
+                    for part in range(3):
+                        _add_scaled(place, field[part, i, j], gain[axis, part])
+                top = np.int32(max(size - 2, 0))
+                for k in range(length):
+                    inside = (place[k] >= -half) & (place[k] <= end + half)
+                    share[3, k] = share[3, k] if inside else zero
+                    held = min(max(place[k], zero), end)
+                    low = min(np.int32(held), top)
+                    place[k] = held - np.float32(low)
+                    corner[k] = corner[k] * np.uint32(size) + np.uint32(low)
+            for channel in range(source.shape[0]):
+                v, row = flat[channel], out[channel, i, j]
+                for k in range(length):
+                    a, b = corner[k], corner[k] + step_y
+                    c, d = a + step_x, b + step_x
+                    x, y, z = share[0, k], share[1, k], share[2, k]
+                    va, vb = v[a] + z * (v[a + step_z] - v[a]), v[b] + z * (v[b + step_z] - v[b])
+                    vc, vd = v[c] + z * (v[c + step_z] - v[c]), v[d] + z * (v[d + step_z] - v[d])
+                    near, far = va + y * (vb - va), vc + y * (vd - vc)
+                    row[k] = share[3, k] * (near + x * (far - near))
+
+
+def interpolate(
+    source: np.ndarray,
+    shape: tuple[int, ...],
+    matrix: np.ndarray,
+    field: np.ndarray = _NO_FIELD,
+    gain: np.ndarray | None = None,
+) -> np.ndarray:
+    """Sample the last three axes of ``source`` at ``matrix @ voxel + gain @ field[:, voxel]``.
+
+    ``gain`` defaults to the linear part of ``matrix``. As in ITK, the edge's value holds for half
+    a voxel, and beyond that the result is 0.
+    """
+    channels = packed(source).reshape(-1, *source.shape[-3:])
+    out = np.empty((len(channels), *shape), np.float32)
+    gain = packed(matrix[:3, :3] if gain is None else gain)
+    over_slabs(_interpolate, shape, channels, np.array(matrix, order="C"), packed(field), gain, out)
+    return out.reshape(*source.shape[:-3], *shape)
+
+
+def pull(volume: Volume, grid: Grid, matrix: np.ndarray | None = None) -> np.ndarray:
+    """Sample a volume on ``grid``; ``matrix`` takes the grid's millimetres to the volume's."""
+    placed = grid.affine if matrix is None else matrix @ grid.affine
+    return interpolate(volume.data, grid.shape, np.linalg.inv(volume.affine) @ placed)
+
+
+def sample(array: np.ndarray, affine: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Sample the last three axes of ``array`` at n x 3 points in mm."""
+    inverse = np.linalg.inv(affine)
+    origin = inverse * [0, 0, 0, 1]
+    field = np.transpose(points)[:, None, None]
+    return interpolate(array, field.shape[1:], origin, field, inverse[:3, :3])[..., 0, 0, :]
+
+
+def grid_around(mask: Volume, spacing: float | np.ndarray, margin: float) -> Grid:
+    """Lay a grid along the mask's own axes, reaching ``margin`` mm beyond what it holds."""
+    size = mask.grid.spacing
+    filled = [np.flatnonzero(mask.data.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    low, high = np.array([(indices[0], indices[-1]) for indices in filled]).T
+    extent = (high - low) * size + 2 * margin
+    scaling = np.diag([*(spacing / size), 1.0])
+    scaling[:3, 3] = low - np.round(margin / size)
+    shape = np.ceil(extent / spacing - 1e-6).astype(int) + 1
+    return Grid(tuple(shape.tolist()), mask.affine @ scaling)
