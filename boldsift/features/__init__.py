@@ -1,0 +1,5 @@
+"""Features of a run: local activity, LAAM, connectivity, the GLM and ICA."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

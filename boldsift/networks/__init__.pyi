@@ -1,0 +1,10 @@
+from .communities import find_communities as find_communities
+from .communities import modularity as modularity
+from .communities import participation as participation
+from .global_kmeans import GlobalKMeans as GlobalKMeans
+from .graphml import write_graphml as write_graphml
+from .metrics import graph_metrics as graph_metrics
+from .small_world import small_worldness as small_worldness
+from .summary import describe_graph as describe_graph
+from .summary import sweep_thresholds as sweep_thresholds
+from .thresholds import threshold_graph as threshold_graph

@@ -1,0 +1,28 @@
+"""Export of a graph for Gephi, Cytoscape, igraph or networkx."""
+
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from boldsift.dataset.files import atomic_path
+
+
+def write_graphml(path: Path, adjacency: np.ndarray, nodes: pd.DataFrame) -> Path:
+    """Write an undirected graph as GraphML.
+
+    Parameters
+    ----------
+    path : Path
+    adjacency : ndarray of shape (n_nodes, n_nodes)
+        Its entries become the edges' ``weight``.
+    nodes : pandas.DataFrame
+        The index names the nodes, and the columns become their attributes where not missing.
+    """
+    graph = nx.from_numpy_array(adjacency, nodelist=list(nodes.index))
+    for column, values in nodes.items():
+        nx.set_node_attributes(graph, values.dropna().to_dict(), column)
+    with atomic_path(Path(path)) as partial:
+        nx.write_graphml(graph, partial)
+    return path
