@@ -1,61 +1,93 @@
-"""Finding a brain in a scan: a wide search, then an affine fit of the template."""
+"""Where each voxel of the output lies in a run's reference image."""
 
-import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
-from boldsift.preprocessing.linear import Patches, refine, rotation, scores
-from boldsift.preprocessing.sampling import at_scale, blur
+from boldsift.dataset.images import Grid, Volume, load_image
+from boldsift.dataset.records import Anatomy
+from boldsift.dataset.templates import load_template, template_grid, template_mask
+from boldsift.errors import UsageError
+from boldsift.preprocessing.coregistration import register_to_anatomy
+from boldsift.preprocessing.epi_template import register_epi_to_template
+from boldsift.preprocessing.rigid import apply_affine
+from boldsift.preprocessing.transforms import template_points_in_t1w
 
-_TYPICAL_SIZE = 0.93  # The MNI152 brains are larger than most people's.
-_PITCHES, _ROLLS_AND_YAWS = (-45, -30, -15, 0, 15, 30, 45), (-22, 0, 22)
-_SHIFTS = (-30, -20, -10, 0, 10, 20, 30)
-_N_CANDIDATES = 16
+NATIVE_SPACE = "T1w"
+_MARGIN_MM = 10
 
-
-def _upper_centre(image: Volume) -> np.ndarray:
-    """Find the middle of the top 13 cm of the head, which a neck or shoulders do not move."""
-    filled = image.data > 0.2 * np.percentile(image.data, 98)
-    solid = blur(filled, 1.5) > 0.5
-    points = image.grid.to_world(np.argwhere(solid if solid.any() else image.data >= 0))
-    return points[points[:, 2] > np.percentile(points[:, 2], 99.5) - 130].mean(axis=0)
+Mapping = Callable[[np.ndarray], np.ndarray]
 
 
-def _search(patches: Patches, image: Volume, least_overlap: float) -> np.ndarray:
-    """Try every turn at every shift, and keep the best shift of the best turns."""
-    centres = _upper_centre(image) + np.array(list(itertools.product(_SHIFTS, repeat=3)))
-    best = []
-    for angles in itertools.product(_PITCHES, _ROLLS_AND_YAWS, _ROLLS_AND_YAWS):
-        matrices = np.tile(np.eye(4), (len(centres), 1, 1))
-        matrices[:, :3, :3] = _TYPICAL_SIZE * rotation(np.radians(angles))
-        matrices[:, :3, 3] = centres - matrices[0, :3, :3] @ patches.points.mean(axis=0)
-        found = scores(patches, image, matrices, least_overlap)
-        best.append((found.max(), matrices[found.argmax()]))
-    best.sort(key=lambda pair: -pair[0])
-    return np.array([matrix for _, matrix in best[:_N_CANDIDATES]])
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """A run's registration to an anatomy: the participant's, or else the template's."""
+
+    output_brain: Volume
+    """The brain's mask on the output grid."""
+    from_output: Mapping
+    """Takes n x 3 places of the output space to the reference image."""
+    brain: Volume
+    tissues: dict[str, Volume]
+    from_anatomy: Mapping
+    """Takes places of ``brain`` and ``tissues`` to the reference image."""
+    quality: float
+    to_t1w: np.ndarray | None = None
 
 
-def place_template(brain: Volume, image: Volume, least_overlap: float = 0.8) -> np.ndarray:
-    """Find the affine from a template's millimetres to those of a scan of the same contrast.
+def place_by_t1w(reference: Volume, anatomy: Anatomy, space: str, resolution: float) -> Placement:
+    """Register rigidly to the T1w, and follow that to the output space."""
+    brain = load_image(anatomy.mask)
+    alignment = register_to_anatomy(reference, load_image(anatomy.t1w), brain)
+    from_t1w = partial(apply_affine, np.linalg.inv(alignment.matrix))
 
-    Parameters
-    ----------
-    brain
-        The template with voxels of about 2 mm, 0 outside the brain.
-    image
-        The scan, with or without skull and neck.
-    least_overlap
-        The share of the brain that the scan is expected to hold.
-    """
-    # The rim of zeros stands for the dark skull, and holds the brain's outline.
-    region = blur(brain.data > 0, 3.0 / brain.grid.spacing.mean()) > 0.15
-    coarse, medium = at_scale(image, 10), at_scale(image, 6)
-    starts = _search(Patches.of(brain, region, 12, 60), coarse, least_overlap)
-    patches = Patches.of(brain, region, 8, 40)
-    fits = [refine(patches, medium, start, 7, 8, least_overlap) for start in starts]
-    fits.sort(key=lambda fit: -fit[1])
-    fits = [refine(patches, medium, matrix, 12, 15, least_overlap) for matrix, _ in fits[:3]]
-    matrix, _ = max(fits, key=lambda fit: fit[1])
-    patches = Patches.of(brain, region, 4, 24)
-    return refine(patches, at_scale(image, 4), matrix, 12, 12, least_overlap)[0]
+    def from_output(points: np.ndarray) -> np.ndarray:
+        is_native = space == NATIVE_SPACE
+        return from_t1w(points if is_native else template_points_in_t1w(anatomy, points))
+
+    return Placement(
+        _boxed(brain, resolution) if space == NATIVE_SPACE else _standard(space, resolution),
+        from_output,
+        brain,
+        {name: load_image(anatomy.tissues[name]) for name in ("WM", "CSF")},
+        from_t1w,
+        alignment.quality,
+        alignment.matrix,
+    )
+
+
+def place_by_template(reference: Volume, space: str, resolution: float) -> Placement:
+    """Register straight to the template, for a participant with no T1w."""
+    if space == NATIVE_SPACE:
+        raise UsageError(
+            "--output-space T1w needs a T1w image, and this participant has none. "
+            "Choose a template as the output space."
+        )
+    template = load_template(space)
+    found = register_epi_to_template(reference, template)
+    return Placement(
+        _standard(space, resolution),
+        found.to_reference,
+        template.mask,
+        template.tissues,
+        found.to_reference,
+        found.quality,
+    )
+
+
+def _standard(space: str, resolution: float) -> Volume:
+    grid = template_grid(space, resolution)
+    return Volume(template_mask(space, grid), grid.affine)
+
+
+def _boxed(brain: Volume, resolution: float) -> Volume:
+    """Put a brain mask on a grid that follows the scanner's axes and just holds it."""
+    points = brain.grid.to_world(np.argwhere(brain.data > 0.5))
+    low = np.floor((points.min(axis=0) - _MARGIN_MM) / resolution)
+    high = np.ceil((points.max(axis=0) + _MARGIN_MM) / resolution)
+    affine = np.diag([resolution] * 3 + [1.0])
+    affine[:3, 3] = low * resolution
+    grid = Grid(tuple(int(size) for size in high - low + 1), affine)
+    return Volume(brain.resampled(grid).data > 0.5, affine)

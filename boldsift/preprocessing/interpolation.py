@@ -1,0 +1,210 @@
+"""Blurring, coarsening and sampling of volumes.
+
+Every operation treats both ends of an axis alike, so storage order does not change a result.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numba import njit
+
+from boldsift.dataset.images import Grid, Volume
+from boldsift.preprocessing.rigid import apply_affine
+
+FWHM_PER_SIGMA = 2.3548
+_NO_SHIFTS = np.zeros(0, np.float32)
+
+
+def separable(data: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """Multiply each axis of a volume by its own matrix, keeping the order in memory."""
+    if data.flags.f_contiguous and not data.flags.c_contiguous:
+        return separable(data.T, matrices[::-1]).T
+    first, second, third = matrices
+    data = (first @ data.reshape(len(data), -1)).reshape(-1, *data.shape[1:])
+    data = second @ data
+    return (data.reshape(-1, data.shape[2]) @ third.T).reshape(*data.shape[:2], -1)
+
+
+def _without_dust(matrix: np.ndarray) -> np.ndarray:
+    """Drop weights so small that their products would be slow, subnormal numbers."""
+    return np.where(np.abs(matrix) < 1e-8, 0, matrix).astype(np.float32)
+
+
+def gaussian_matrix(size: int, positions: np.ndarray, sigma: float) -> np.ndarray:
+    """Weights that read a blurred axis at ``positions``. All lengths are in voxels."""
+    squares = (positions[:, None] - np.arange(size)) ** 2
+    weights = np.exp((squares.min(axis=1, keepdims=True) - squares) / (2 * max(sigma, 0.01) ** 2))
+    return _without_dust(weights / weights.sum(axis=1, keepdims=True))
+
+
+def coarsened(volume: Volume, spacing: float, fwhm: float) -> Volume:
+    """Blur by ``fwhm`` mm, onto near-RAS voxels of ``spacing`` mm where the given ones are finer."""
+    volume = volume.canonical()
+    matrices, change = [], np.eye(4)
+    for axis, (size, voxel) in enumerate(zip(volume.data.shape, volume.grid.spacing, strict=True)):
+        step = round(spacing / voxel, 3) if spacing > 1.15 * voxel else 1.0
+        positions = np.arange(int((size - 1) / step) + 1) * step
+        positions += (size - 1 - positions[-1]) / 2
+        sigma = max(fwhm / FWHM_PER_SIGMA / voxel, 0.5 if step > 1 else 0)
+        matrices.append(gaussian_matrix(size, positions, sigma))
+        change[axis, [axis, 3]] = step, positions[0]
+    data = volume.data.astype(np.float32, order="K")
+    return Volume(separable(data, matrices), volume.affine @ change)
+
+
+def voxel_centres(grid: Grid) -> np.ndarray:
+    """Every voxel's place in mm, in C order."""
+    return grid.to_world(np.indices(grid.shape).reshape(3, -1).T)
+
+
+def within_view(grid: Grid, indices: np.ndarray) -> np.ndarray:
+    """Tell which of n x 3 voxel coordinates fall in a voxel of the grid."""
+    x, y, z = (
+        np.abs(index - (size - 1) / 2) < size / 2 + 0.001
+        for index, size in zip(indices.T, grid.shape, strict=True)
+    )
+    return x & y & z
+
+
+@lru_cache(maxsize=32)
+def _spline_matrix(size: int, sigma: float) -> np.ndarray:
+    """Take an axis to cubic B-spline coefficients, mirrored by one before it and two after it."""
+    mirrored = np.pad(np.eye(size), ((1, 2), (0, 0)), mode="symmetric")
+    at_voxels = (mirrored[:-3] + 4 * mirrored[1:-2] + mirrored[2:-1]) / 6
+    blur = gaussian_matrix(size, np.arange(size), sigma)
+    return _without_dust(mirrored @ np.linalg.solve(at_voxels, blur))
+
+
+def spline_coefficients(data: np.ndarray, sigmas: Sequence[float] = (0, 0, 0)) -> np.ndarray:
+    """Prepare a volume for :func:`sample_spline`, blurred by ``sigmas`` voxels."""
+    matrices = [_spline_matrix(*axis) for axis in zip(data.shape, sigmas, strict=True)]
+    return np.asfortranarray(separable(np.asfortranarray(data, np.float32), matrices))
+
+
+def sample_spline(
+    coefficients: np.ndarray,
+    points: np.ndarray,
+    matrix: np.ndarray,
+    shifts: np.ndarray = _NO_SHIFTS,
+    axis: int = 0,
+) -> np.ndarray:
+    """Interpolate at the voxel coordinates that ``matrix`` gives to n x 3 points.
+
+    Each point then moves by its own ``shifts`` voxels along ``axis``. A point outside the volume
+    takes the value at the nearest edge.
+    """
+    values = np.empty(len(points), np.float32)
+    mapping = np.column_stack([matrix[:3], np.arange(3) == axis]).astype(np.float32)
+    points = np.ascontiguousarray(points, np.float32)
+    shifts = np.ascontiguousarray(shifts, np.float32)
+    _sample_spline(coefficients.ravel("F"), coefficients.shape, points, mapping, shifts, values)
+    return values
+
+
+def resampled_cubic(volume: Volume, grid: Grid, motion: np.ndarray) -> Volume:
+    """Read ``volume`` at the places to which ``motion`` takes the voxels of ``grid``."""
+    indices = np.indices(grid.shape, np.float32).reshape(3, -1).T
+    matrix = np.linalg.inv(volume.affine) @ motion @ grid.affine
+    values = sample_spline(spline_coefficients(volume.data), indices, matrix)
+    return Volume(values.reshape(grid.shape), grid.affine)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _spline_taps(position: float, padded_size: int) -> tuple:
+    """The first of four coefficients, and six times their weights."""
+    one, three, four = np.float32(1), np.float32(3), np.float32(4)
+    position = min(max(position, np.float32(0)), np.float32(padded_size - 4))
+    first = np.int32(position)
+    t = position - np.float32(first)
+    s = one - t
+    return first, (
+        s * s * s,
+        four - three * t * t * (one + s),
+        four - three * s * s * (one + t),
+        t * t * t,
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _sample_spline(
+    flat: np.ndarray,
+    shape: tuple[int, int, int],
+    points: np.ndarray,
+    m: np.ndarray,
+    shifts: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    nx, ny, nz = shape
+    # Unsigned indices spare each read a test for counting from the end.
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    for n in range(len(points)):
+        x, y, z = points[n, 0], points[n, 1], points[n, 2]
+        d = shifts[n] if len(shifts) else np.float32(0)
+        i, wx = _spline_taps(m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3] + m[0, 4] * d, nx)
+        j, wy = _spline_taps(m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3] + m[1, 4] * d, ny)
+        k, wz = _spline_taps(m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3] + m[2, 4] * d, nz)
+        total = np.float32(0)
+        for c in range(4):
+            plane = np.float32(0)
+            for b in range(4):
+                at = np.uint64(((k + c) * ny + j + b) * nx + i)
+                plane += wy[b] * (
+                    wx[0] * flat[at]
+                    + wx[1] * flat[at + one]
+                    + wx[2] * flat[at + two]
+                    + wx[3] * flat[at + three]
+                )
+            total += wz[c] * plane
+        values[n] = total * np.float32(1 / 216)
+
+
+def sample_linear(volume: Volume, points: np.ndarray) -> np.ndarray:
+    """Interpolate at n x 3 points in mm. Outside the volume, its edge goes on."""
+    indices = apply_affine(np.linalg.inv(volume.affine), points)
+    return sample_with_gradient(volume.data[..., None], indices)[:, 0, 0]
+
+
+def sample_with_gradient(channels: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Interpolate x * y * z * c values linearly at n x 3 voxel coordinates.
+
+    Returns n x 4 x c: the values, then their slopes along each axis. Outside the volume, its edge
+    goes on.
+    """
+    samples = np.empty((len(indices), 4, channels.shape[3]), np.float32)
+    _sample_with_gradient(
+        np.ascontiguousarray(channels, np.float32),
+        np.ascontiguousarray(indices, np.float32),
+        samples,
+    )
+    return samples
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _linear_taps(position: float, size: int) -> tuple:
+    """The two neighbours, and the second one's weight. Outside, they are the same voxel."""
+    inside = min(max(position, np.float32(0)), np.float32(size - 1))
+    low = np.int32(inside)
+    high = min(low + 1, size - 1) if position >= 0 else 0
+    return np.uint64(low), np.uint64(high), inside - np.float32(low)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _sample_with_gradient(data: np.ndarray, indices: np.ndarray, samples: np.ndarray) -> None:
+    for n in range(len(indices)):
+        i, i1, x = _linear_taps(indices[n, 0], data.shape[0])
+        j, j1, y = _linear_taps(indices[n, 1], data.shape[1])
+        k, k1, z = _linear_taps(indices[n, 2], data.shape[2])
+        for c in range(data.shape[3]):
+            v00, v01 = data[i, j, k, c], data[i, j1, k, c]
+            v10, v11 = data[i1, j, k, c], data[i1, j1, k, c]
+            dz00, dz01 = data[i, j, k1, c] - v00, data[i, j1, k1, c] - v01
+            dz10, dz11 = data[i1, j, k1, c] - v10, data[i1, j1, k1, c] - v11
+            v00, v01, v10, v11 = v00 + z * dz00, v01 + z * dz01, v10 + z * dz10, v11 + z * dz11
+            dy0, dy1 = v01 - v00, v11 - v10
+            v0, v1 = v00 + y * dy0, v10 + y * dy1
+            dz0, dz1 = dz00 + y * (dz01 - dz00), dz10 + y * (dz11 - dz10)
+            samples[n, 0, c] = v0 + x * (v1 - v0)
+            samples[n, 1, c] = v1 - v0
+            samples[n, 2, c] = dy0 + x * (dy1 - dy0)
+            samples[n, 3, c] = dz0 + x * (dz1 - dz0)

@@ -1,0 +1,29 @@
+"""Working through a run's volumes with only a few of them in memory."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from boldsift.parallel import thread_map
+
+BATCH = 12
+
+
+def map_stream(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Map in threads, batch by batch, while one of the threads reads the next batch.
+
+    All of a batch's results are taken before work on the next one starts. ``function`` may
+    therefore look at earlier results and still give the same at any number of threads.
+    """
+    stream = iter(items)
+
+    def read() -> list[Any]:
+        return list(islice(stream, BATCH))
+
+    batch = read()
+    while batch:
+        jobs = [read, *(partial(function, item) for item in batch)]
+        batch, *results = thread_map(operator.call, jobs)
+        yield from results
