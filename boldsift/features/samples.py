@@ -35,6 +35,8 @@ class RunSamples:
     """Lags x samples x frames x voxels. Only flattened blocks have more than one frame."""
     noise: np.ndarray
     """Volumes x voxels: what the task leaves unexplained, in the samples' voxel scale."""
+    n_unseen: int
+    """Blocks that were left out, because at some lag they hold no usable volume."""
 
     def whitened(self) -> np.ndarray:
         """Damp the spatial patterns along which the run's noise is strong.
@@ -71,10 +73,10 @@ def block_table(events: pd.DataFrame, blocks: np.ndarray) -> pd.DataFrame:
     return table.assign(duration=grouped["end"].max() - table["onset"]).reset_index(drop=True)
 
 
-def default_kind(events: pd.DataFrame, block_gap: float = 6.0) -> SampleKind:
-    """Choose block means for a block design, and trial betas for brief events."""
-    durations = block_table(events, number_blocks(events, block_gap))["duration"]
-    return "block-means" if durations.median() >= SHORTEST_BLOCK else "trial-betas"
+def default_kind(runs: Sequence[pd.DataFrame], block_gap: float = 6.0) -> SampleKind:
+    """Choose from the events of a task's runs: block means, or trial betas for brief events."""
+    blocks = pd.concat(block_table(events, number_blocks(events, block_gap)) for events in runs)
+    return "block-means" if blocks["duration"].median() >= SHORTEST_BLOCK else "trial-betas"
 
 
 def _windows(table: pd.DataFrame, times: np.ndarray, lag: float) -> np.ndarray:
@@ -238,4 +240,5 @@ def run_samples(
         table.reset_index(drop=True),
         _unit_size(values * scale),
         noise[:: -(-len(noise) // _MOST_NOISE_VOLUMES)] * scale,
+        int((~seen).sum()),
     )

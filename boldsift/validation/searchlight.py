@@ -1,6 +1,6 @@
 """Cross-validated decoding in a sphere around every voxel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,7 @@ class _Fold:
 
     def __init__(self, codes: np.ndarray, split: Split) -> None:
         self.train, self.test = split
+        self.omitted = np.setdiff1d(np.arange(len(codes)), self.train)
         members = np.zeros((len(codes), codes.max() + 1))
         members[self.train, codes[self.train]] = 1
         self.known = members.any(axis=0)
@@ -32,22 +33,30 @@ class _Fold:
         # Scores start from the middle of the classes' means, not from the largest class's side.
         self.middle = class_means.sum(axis=1, keepdims=True) / self.known.sum()
 
-    def primal_scores(self, spheres: np.ndarray, moments: np.ndarray, penalty: float) -> np.ndarray:
-        """Solve among the voxels. The fold's moments are everyone's less the omitted rows'."""
-        mean = spheres @ self.plain_mean * len(self.train) ** 0.5
-        removed = np.concatenate([np.delete(spheres, self.train, axis=2), mean], axis=2)
-        scatter = moments - removed @ removed.mT
-        np.einsum("bii->bi", scatter)[:] += penalty
-        weights = np.linalg.solve(scatter, spheres @ self.code)
-        return (spheres[:, :, self.test] - spheres @ self.middle).mT @ weights
 
-    def dual_scores(self, spheres: np.ndarray, moments: np.ndarray, penalty: float) -> np.ndarray:
-        """Solve among the samples, which is the smaller system in a large sphere."""
-        kernel = (moments - moments @ self.plain_mean)[:, :, self.train]
-        system = kernel[:, self.train] - self.plain_mean.T @ kernel
-        np.einsum("bii->bi", system)[:] += penalty
-        weights = np.linalg.solve(system, self.code[self.train])
-        return (kernel[:, self.test] - self.middle.T @ kernel) @ weights
+def _primal_scores(spheres: np.ndarray, folds: list[_Fold], penalty: float) -> Iterator[np.ndarray]:
+    """Solve among the voxels. A fold's moments are everyone's less the omitted rows'."""
+    moments = spheres @ spheres.mT + penalty * np.eye(spheres.shape[1])
+    for fold in folds:
+        mean = spheres @ fold.plain_mean * len(fold.train) ** 0.5
+        removed = np.concatenate([spheres[:, :, fold.omitted], mean], axis=2)
+        weights = np.linalg.solve(moments - removed @ removed.mT, spheres @ fold.code)
+        yield (spheres[:, :, fold.test] - spheres @ fold.middle).mT @ weights
+
+
+def _dual_scores(spheres: np.ndarray, folds: list[_Fold], penalty: float) -> Iterator[np.ndarray]:
+    """Solve among the samples, once. A fold then cancels the weights of the rows it omits."""
+    kernel = spheres.mT @ spheres
+    inverse = np.linalg.inv(kernel + penalty * np.eye(kernel.shape[1]))
+    # This makes every solution sum to zero, as an unpenalised intercept requires.
+    sums = inverse.sum(axis=2, keepdims=True)
+    inverse -= sums * (sums / sums.sum(axis=1, keepdims=True)).mT
+    for fold in folds:
+        weights, omitted = inverse @ fold.code, inverse[:, fold.omitted]
+        weights -= omitted.mT @ np.linalg.solve(
+            omitted[..., fold.omitted], weights[:, fold.omitted]
+        )
+        yield (kernel[:, fold.test] - fold.middle.T @ kernel) @ weights
 
 
 def searchlight(
@@ -100,18 +109,18 @@ def searchlight(
     codes = np.unique(target, return_inverse=True)[1]
     folds = [_Fold(codes, split) for split in splits]
     tested = np.bincount(np.concatenate([codes[test] for _, test in splits]))
-    is_primal = width < n_samples
-    fold_scores = _Fold.primal_scores if is_primal else _Fold.dual_scores
+    fold_scores = _primal_scores if 2 * width < n_samples else _dual_scores
 
     def accuracy(batch: np.ndarray) -> np.ndarray:
         rows = row_at[tuple(np.moveaxis(batch[:, None] + offsets, 2, 0))]
         spheres = by_voxel[rows].reshape(len(batch), width, n_samples).astype(float)
-        moments = spheres @ spheres.mT if is_primal else spheres.mT @ spheres
         recall = np.zeros(len(batch))
-        for fold in folds:
-            scores = np.where(fold.known, fold_scores(fold, spheres, moments, penalty), -np.inf)
-            truth = codes[fold.test]
-            recall += (scores.argmax(axis=2) == truth) @ (1 / tested[truth])
+        for fold, scores in zip(folds, fold_scores(spheres, folds, penalty), strict=True):
+            predicted, truth = (
+                np.where(fold.known, scores, -np.inf).argmax(axis=2),
+                codes[fold.test],
+            )
+            recall += (predicted == truth) @ (1 / tested[truth])
         return recall / np.count_nonzero(tested)
 
     n_batches = min(-(-n_voxels * width * n_samples // _VALUES_AT_ONCE), n_voxels)
