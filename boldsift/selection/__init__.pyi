@@ -2,7 +2,14 @@ from .annealed import AnnealedSelector as AnnealedSelector
 from .atlas_peak import AtlasPeakSelector as AtlasPeakSelector
 from .base import RankingSelector as RankingSelector
 from .base import Selector as Selector
+from .box_search import BoxSearchSelector as BoxSearchSelector
+from .cusp import CuspSelector as CuspSelector
+from .cusp_model import fit_cusp as fit_cusp
+from .genetic import GeneticSelector as GeneticSelector
 from .mutual_information import MutualInformationSelector as MutualInformationSelector
+from .overlap import OverlapSelector as OverlapSelector
+from .random_control import RandomSelector as RandomSelector
+from .relief import ReliefSelector as ReliefSelector
 from .supervoxels import SupervoxelPLS as SupervoxelPLS
 from .univariate import AnovaSelector as AnovaSelector
 from .univariate import PearsonSelector as PearsonSelector

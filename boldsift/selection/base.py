@@ -72,7 +72,7 @@ class Selector(SelectorMixin, BaseEstimator):
 class RankingSelector(Selector):
     """Base of the selectors that rank every column, so that one fit serves every size.
 
-    A subclass implements ``_score``, and may override ``_rank`` to break ties.
+    A subclass implements ``_score``, and ``_rank`` to break ties; or else all of ``_select``.
 
     Parameters
     ----------
@@ -90,9 +90,9 @@ class RankingSelector(Selector):
     def __init__(self, n_features: int | None = None) -> None:
         self.n_features = n_features
 
-    @abstractmethod
     def _score(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
         """One score a column, higher for a better column."""
+        raise NotImplementedError
 
     def _rank(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.argsort(-self.scores_, kind="stable")
