@@ -1,4 +1,10 @@
 from .battery import OneClassBattery as OneClassBattery
 from .battery import class_table as class_table
 from .compression import CompressionNetwork as CompressionNetwork
+from .fuzzy.anfis import ANFIS as ANFIS
+from .fuzzy.denfis import DENFIS as DENFIS
+from .fuzzy.hyfis import HyFIS as HyFIS
+from .fuzzy.lateral_tuning import LateralTuning as LateralTuning
+from .fuzzy.subtractive import SubtractiveClustering as SubtractiveClustering
+from .fuzzy.wang_mendel import WangMendel as WangMendel
 from .one_class import OneClassSVM as OneClassSVM
