@@ -1,25 +1,20 @@
 """The confound columns of each denoising strategy, and the volumes to censor."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from boldsift.dataset.confounds import Confounds
-    from boldsift.settings import DenoisingOptions
+from boldsift.dataset.confounds import MOTION_COLUMNS, Confounds
+from boldsift.settings import DenoisingOptions
 
-MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 _SIGNALS = ("white_matter", "csf", "global_signal")
 _EXPANSIONS = ("", "_derivative1", "_power2", "_derivative1_power2")
 _COLUMNS = {
-    "compcor": [name + ending for name in MOTION for ending in _EXPANSIONS[:2]],
-    "24p": [name + ending for name in MOTION for ending in _EXPANSIONS],
-    "36p": [name + ending for name in MOTION + _SIGNALS for ending in _EXPANSIONS],
-    "gsr": list(MOTION + _SIGNALS),
+    "compcor": [name + ending for name in MOTION_COLUMNS for ending in _EXPANSIONS[:2]],
+    "24p": [name + ending for name in MOTION_COLUMNS for ending in _EXPANSIONS],
+    "36p": [name + ending for name in MOTION_COLUMNS + _SIGNALS for ending in _EXPANSIONS],
+    "gsr": list(MOTION_COLUMNS + _SIGNALS),
     "none": [],
 }
 _TISSUES = {"w_comp_cor": "WM", "c_comp_cor": "CSF"}
@@ -44,19 +39,19 @@ def missing_regressors(
 
 def censored_volumes(confounds: Confounds, threshold: float) -> np.ndarray:
     """Mark volumes whose framewise displacement is above ``threshold`` mm; 0 marks none."""
-    displacement = framewise_displacement(confounds)
-    if displacement is None or not threshold:
+    if not (threshold and can_censor(confounds)):
         return np.zeros(len(confounds.table), bool)
-    return displacement > threshold
+    return confounds.table["framewise_displacement"].to_numpy() > threshold
 
 
-def framewise_displacement(confounds: Confounds) -> np.ndarray | None:
-    """Read framewise displacement, or derive it from the motion as on a sphere of 50 mm."""
-    if _has(confounds.table, "framewise_displacement"):
-        return np.nan_to_num(confounds.table["framewise_displacement"].to_numpy(float))
-    steps = [_column(confounds.table, f"{name}_derivative1") for name in MOTION]
-    found = [step for step in steps if step is not None]
-    return np.array([1, 1, 1, 50, 50, 50]) @ np.abs(found) if len(found) == len(steps) else None
+def can_censor(confounds: Confounds) -> bool:
+    """Tell whether a run's framewise displacement is known."""
+    return _has(confounds.table, "framewise_displacement")
+
+
+def component_tissue(metadata: dict, name: str) -> str:
+    """Tell where an ``a_comp_cor`` column is from: ``WM``, ``CSF`` or ``combined``."""
+    return metadata.get(name, {}).get("Mask", "combined")
 
 
 def _find(
@@ -82,7 +77,7 @@ def _compcor_names(table: pd.DataFrame, metadata: dict, n_components: int) -> li
         return sorted(names, key=lambda name: int(name.rpartition("_")[2]))
 
     anatomical = components("a_comp_cor")
-    masks = {name: metadata.get(name, {}).get("Mask", "combined") for name in anatomical}
+    masks = {name: component_tissue(metadata, name) for name in anatomical}
     by_tissue = {
         prefix: components(prefix) or [name for name in anatomical if masks[name] == tissue]
         for prefix, tissue in _TISSUES.items()
