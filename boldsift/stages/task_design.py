@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from boldsift.dataset.confounds import run_confounds, steady_volumes
+from boldsift.dataset.confounds import MOTION_COLUMNS, run_confounds, steady_volumes
 from boldsift.dataset.events import read_events
 from boldsift.dataset.records import PreparedRun
 from boldsift.dataset.series import Series, load_series
@@ -15,7 +15,6 @@ from boldsift.features.contrasts import Contrast, parse_contrast
 from boldsift.features.design import DERIVATIVES, Design, drift_regressors, task_regressors
 from boldsift.features.glm import column_space, to_percent_change
 from boldsift.preprocessing.regressors import (
-    MOTION,
     censored_volumes,
     missing_regressors,
     nuisance_regressors,
@@ -55,7 +54,7 @@ def run_nuisance(
     """Give a task run's confounds with drift and constant, its kept volumes, and notices."""
     options, confounds = settings.glm, run_confounds(run)
     if options.confounds == "motion":
-        strategy = "none", DenoisingOptions(confounds=MOTION)
+        strategy = "none", DenoisingOptions(confounds=MOTION_COLUMNS)
     else:
         strategy = options.confounds, DenoisingOptions()
     notices = []
