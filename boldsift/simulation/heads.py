@@ -70,7 +70,7 @@ def draw_head(random: np.random.Generator) -> Head:
     affine[:3] *= random.uniform(1.03, 1.09) + random.uniform(-0.03, 0.03, (3, 1))
     affine[:3, 3] += BRAIN_CENTRE
     waves = np.vstack([random.normal(0, 0.035, (3, 6)), random.uniform(0, 2 * np.pi, 6)])
-    return Head(affine, waves.astype(np.float32), random.normal(0, 0.9, (6, 3)).astype(np.float32))
+    return Head(affine, waves.astype(np.float32), random.normal(0, 0.7, (6, 3)).astype(np.float32))
 
 
 @cache
