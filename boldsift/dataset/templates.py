@@ -26,7 +26,8 @@ def _bundled_image(kind: str) -> Path:
 
 def _unit_range(path: Path) -> Volume:
     image = load_image(path).canonical()
-    return Volume(image.data / image.data.max(), image.affine)
+    np.divide(image.data, image.data.max(), out=image.data)
+    return image
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +54,12 @@ class Template:
                 np.interp(self.t1w.data, levels, shares).astype(np.float32)
                 for shares in ([0, 1, 0], [0, 0, 1])
             )
-        maps = {"GM": grey, "WM": white, "CSF": np.clip(1 - grey - white, 0, 1)}
-        return {name: Volume(p * self.mask.data, self.mask.affine) for name, p in maps.items()}
+        grey *= self.mask.data
+        white *= self.mask.data
+        fluid = self.mask.data - grey
+        fluid -= white
+        maps = {"GM": grey, "WM": white, "CSF": np.maximum(fluid, 0, out=fluid)}
+        return {name: Volume(shares, self.mask.affine) for name, shares in maps.items()}
 
 
 def is_mni152(space: str) -> bool:

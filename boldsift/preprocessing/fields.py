@@ -1,4 +1,4 @@
-"""Blurring, shrinking and trilinear sampling of single volumes, as registration needs them."""
+"""Filtering and warping whole grids of values or vectors: the inner loops of normalisation."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,7 @@ from numba import njit
 
 from boldsift.dataset.images import Grid, Volume
 from boldsift.parallel import thread_count, thread_map
+from boldsift.preprocessing.interpolation import coarsened
 
 _NO_FIELD = np.zeros((3, 0, 0, 0), np.float32)
 _VOXELS_WORTH_A_THREAD = 200_000
@@ -81,27 +82,11 @@ def blur(array: np.ndarray, sigma: float) -> np.ndarray:
     return convolve(array, taps / taps.sum())
 
 
-def shrink(volume: Volume, spacing: float) -> Volume:
-    """Average blocks of voxels, as large as fit within about ``spacing`` mm."""
-    data, scaling = volume.data, np.eye(4)
-    for axis in (2, 1, 0):
-        factor = int(min(spacing / volume.grid.spacing[axis] + 0.2, data.shape[axis]))
-        if factor > 1:
-            rows = np.moveaxis(data, axis, 0)[: data.shape[axis] // factor * factor]
-            total = rows[::factor].astype(np.float32)
-            for offset in range(1, factor):
-                total += rows[offset::factor]
-            total /= factor
-            data = np.moveaxis(total, 0, axis)
-            scaling[axis, axis], scaling[axis, 3] = factor, (factor - 1) / 2
-    return Volume(packed(data), volume.affine @ scaling)
-
-
 def at_scale(volume: Volume, spacing: float) -> Volume:
     """Remove the detail that samples ``spacing`` mm apart could not hold."""
-    small = shrink(volume, spacing / 2)
-    ratio = spacing / np.prod(small.grid.spacing) ** (1 / 3)
-    return Volume(blur(small.data, 0.4 * np.sqrt(max(ratio**2 - 1, 0))), small.affine)
+    voxel = np.prod(volume.grid.spacing) ** (1 / 3)
+    small = coarsened(volume, spacing / 2, np.sqrt(max(spacing**2 - voxel**2, 0)))
+    return Volume(packed(small.data), small.affine)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -176,6 +161,9 @@ def interpolate(
 
 def pull(volume: Volume, grid: Grid, matrix: np.ndarray | None = None) -> np.ndarray:
     """Sample a volume on ``grid``; ``matrix`` takes the grid's millimetres to the volume's."""
+    if volume.data.flags.f_contiguous:
+        # Swapping the axes of an image as it was read saves copying it.
+        volume = Volume(volume.data.T, volume.affine[:, [2, 1, 0, 3]])
     placed = grid.affine if matrix is None else matrix @ grid.affine
     return interpolate(volume.data, grid.shape, np.linalg.inv(volume.affine) @ placed)
 
@@ -188,7 +176,7 @@ def sample(array: np.ndarray, affine: np.ndarray, points: np.ndarray) -> np.ndar
     return interpolate(array, field.shape[1:], origin, field, inverse[:3, :3])[..., 0, 0, :]
 
 
-def grid_around(mask: Volume, spacing: float | np.ndarray, margin: float) -> Grid:
+def grid_around(mask: Volume, spacing: float, margin: float) -> Grid:
     """Lay a grid along the mask's own axes, reaching ``margin`` mm beyond what it holds."""
     size = mask.grid.spacing
     filled = [np.flatnonzero(mask.data.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from boldsift.dataset.images import Volume
-from boldsift.preprocessing.sampling import at_scale, grid_around, packed, pull
+from boldsift.preprocessing.fields import at_scale, grid_around, packed, pull
 
 _FEWEST_POINTS = 12
 _HEAD_RADIUS = 70.0
@@ -143,13 +143,6 @@ def scores(
     proportion, so that sliding out of the field of view gains nothing.
     """
     return _score(_totals(patches, moving, matrices), _full_weight(patches), least_overlap)
-
-
-def rotation(angles: np.ndarray) -> np.ndarray:
-    """Turn a rotation vector in radians into a 3 x 3 matrix."""
-    cross = np.cross(np.eye(3), angles)
-    turn = np.linalg.norm(angles) / np.pi
-    return np.eye(3) + np.sinc(turn) * cross + 0.5 * np.sinc(turn / 2) ** 2 * cross @ cross
 
 
 def _generators() -> np.ndarray:
