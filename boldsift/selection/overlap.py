@@ -107,7 +107,7 @@ class OverlapSelector(RankingSelector):
         return -values.round(DECIMALS)
 
     def _within_tolerance(self, scores: np.ndarray) -> np.ndarray:
-        return (scores.max() - scores).round(DECIMALS) <= self.tolerance
+        return scores.max() - scores - 10.0 ** (1 - DECIMALS) <= self.tolerance
 
     def _order(self, overlaps: np.ndarray, separation: np.ndarray) -> np.ndarray:
         sums = overlaps.sum(axis=0).round(DECIMALS)

@@ -30,7 +30,7 @@ class ANFIS(FuzzyRegressor):
         n_labels: int = 2,
         n_epochs: int = 20,
         step_size: float = 0.01,
-        penalty: float = 0.1,
+        penalty: float = 0.01,
         max_rules: int = 64,
     ) -> None:
         self.n_labels = n_labels
