@@ -18,5 +18,5 @@ class PreprocessingOptions(Options):
     fieldmaps: bool = Field(True, description="Correct distortion where a run has a field map.")
     sbref: bool = Field(True, description="Register a run by its single-band reference, if any.")
     min_registration_quality: float = Field(
-        0.2, ge=0, le=1, description="Leave out a run whose registration to the T1w scores lower."
+        0.12, ge=0, le=1, description="Leave out a run whose registration to the T1w scores lower."
     )

@@ -39,8 +39,7 @@ def gaussian_matrix(size: int, positions: np.ndarray, sigma: float) -> np.ndarra
 
 
 def coarsened(volume: Volume, spacing: float, fwhm: float) -> Volume:
-    """Blur by ``fwhm`` mm, onto near-RAS voxels of ``spacing`` mm where the given ones are finer."""
-    volume = volume.canonical()
+    """Blur by ``fwhm`` mm, onto near-RAS voxels of ``spacing`` mm if the given ones are finer."""
     matrices, change = [], np.eye(4)
     for axis, (size, voxel) in enumerate(zip(volume.data.shape, volume.grid.spacing, strict=True)):
         step = round(spacing / voxel, 3) if spacing > 1.15 * voxel else 1.0
@@ -49,8 +48,9 @@ def coarsened(volume: Volume, spacing: float, fwhm: float) -> Volume:
         sigma = max(fwhm / FWHM_PER_SIGMA / voxel, 0.5 if step > 1 else 0)
         matrices.append(gaussian_matrix(size, positions, sigma))
         change[axis, [axis, 3]] = step, positions[0]
-    data = volume.data.astype(np.float32, order="K")
-    return Volume(separable(data, matrices), volume.affine @ change)
+    data = separable(volume.data.astype(np.float32, copy=False), matrices)
+    result = Volume(data, volume.affine @ change).canonical()
+    return Volume(np.ascontiguousarray(result.data), result.affine)
 
 
 def voxel_centres(grid: Grid) -> np.ndarray:

@@ -65,7 +65,7 @@ class _Level:
         n_points = min(n_points, steepness.size // 2)
         least = np.partition(steepness.ravel("K"), -n_points)[-n_points]
         # The slack keeps voxels that tie together, whatever rounding did to them.
-        chosen = np.argwhere(steepness.T > 0.9999 * least)[:, ::-1]
+        chosen = np.argwhere(0.9999 * least < steepness.T)[:, ::-1]
         return np.ascontiguousarray(grid.to_world(chosen), np.float32)
 
     def _weights(self, pose: np.ndarray) -> np.ndarray:

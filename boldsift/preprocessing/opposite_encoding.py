@@ -18,8 +18,8 @@ from boldsift.preprocessing.interpolation import (
 )
 
 # Blur of the images and spacing of the field's knots in mm, and the weight of roughness.
-_LEVELS = ((16.0, 24.0, 0.02), (8.0, 14.0, 0.01), (4.0, 8.0, 0.005))
-_ITERATIONS = 40
+_LEVELS = ((16.0, 24.0, 0.02), (8.0, 14.0, 0.015), (3.0, 8.0, 0.015))
+_ITERATIONS = 25
 
 
 @dataclass(frozen=True, eq=False)

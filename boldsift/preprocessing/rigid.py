@@ -44,7 +44,7 @@ def rigid_parameters(matrix: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 def rigid_jacobian(offsets: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-    """How values change with the six parameters, given their gradients at offsets from the centre."""
+    """How values change with the six parameters, from gradients at offsets from the centre."""
     return np.concatenate([gradients, np.cross(offsets, gradients)], axis=-1)
 
 

@@ -17,6 +17,9 @@ def map_stream(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator
     All of a batch's results are taken before work on the next one starts. ``function`` may
     therefore look at earlier results and still give the same at any number of threads.
     """
+    # Freeing one large block teaches glibc to reuse the memory of volumes. Otherwise it hands each
+    # back to the system, and a third of the time goes on page faults.
+    bytes(30_000_000)
     stream = iter(items)
 
     def read() -> list[Any]:
