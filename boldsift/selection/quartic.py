@@ -118,7 +118,7 @@ def quartic_likelihood(
     n_models, n_terms = coefficients.shape
     sums = np.zeros(n_models), np.zeros((n_models, n_terms)), np.zeros((n_models, n_terms, n_terms))
     states, designs, coefficients = (
-        np.require(array, float, "CW") for array in (states, designs, coefficients)
+        np.require(array, float, ["C", "W"]) for array in (states, designs, coefficients)
     )
     _accumulate(states, designs, powers, coefficients, *sums)
     return sums
