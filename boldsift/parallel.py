@@ -8,7 +8,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_THREAD_VARIABLES = (
+THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -32,7 +32,7 @@ def limit_threads(count: int) -> None:
     """Hold this process to ``count`` threads, in libraries loaded before and after."""
     from threadpoolctl import threadpool_limits
 
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(count)))
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(count)))
     threadpool_limits(count)
 
 

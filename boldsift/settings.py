@@ -113,7 +113,10 @@ class QualityOptions(Options):
     max_translation: float = Field(3.0, gt=0, description="Largest head shift in a run, in mm.")
     max_rotation: float = Field(3.0, gt=0, description="Largest head turn in a run, in degrees.")
     max_uncovered_share: float = Field(
-        0.5, ge=0, le=1, description="Largest share of atlas regions that are under half covered."
+        0.5,
+        ge=0,
+        le=1,
+        description="Largest share of the usually covered regions that a run may cover under half.",
     )
     uncovered_percentile: float | None = Field(
         None,

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -16,7 +16,10 @@ import numpy as np
 from boldsift.errors import BadDataError, MissingInputError, NotWritableError
 
 PARTIAL_PREFIX = ".partial-"
-_WRITE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.ENOTDIR}
+_WRITE_FAULTS = {
+    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
+    *(errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOTDIR, errno.EEXIST),
+}
 _written: ContextVar[list[Path] | None] = ContextVar("written", default=None)
 
 
@@ -32,15 +35,10 @@ def record_writes() -> Iterator[list[Path]]:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Give a hidden path with the same extension, and rename it to ``path`` on success."""
-    partial = path.with_name(
-        f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])}"
-    )
+def writing_to(path: Path) -> Iterator[None]:
+    """Explain a full disk or a missing permission inside the block."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        partial.replace(path)
+        yield
     except OSError as error:
         if error.errno not in _WRITE_FAULTS:
             raise
@@ -48,6 +46,19 @@ def atomic_path(path: Path) -> Iterator[Path]:
             f"Cannot write {path}: {error.strerror}. Free some space or choose another folder, "
             "then run the same command again."
         ) from error
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Give a hidden path with the same extension, and rename it to ``path`` on success."""
+    partial = path.with_name(
+        f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])}"
+    )
+    try:
+        with writing_to(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            partial.replace(path)
     finally:
         if os.path.lexists(partial):
             partial.unlink()
@@ -58,6 +69,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def require_file(path: Path) -> Path:
     """Return ``path``, or say why it cannot be read."""
     if path.is_file():
+        if not os.access(path, os.R_OK):
+            raise MissingInputError(f"{path} cannot be read by this user. Check its permissions.")
         return path
     if path.is_symlink():
         raise MissingInputError(
@@ -116,6 +129,16 @@ def write_array(path: Path, array: np.ndarray) -> Path:
     """Write one array as ``.npy``, which later steps can map into memory."""
     with atomic_path(path) as partial:
         np.save(partial, array, allow_pickle=False)
+    return path
+
+
+def write_rows(path: Path, rows: Iterable[np.ndarray], shape: tuple[int, int]) -> Path:
+    """Write a float32 ``.npy`` matrix a row at a time."""
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for row in rows:
+            file.write(row.astype("<f4").tobytes())
     return path
 
 

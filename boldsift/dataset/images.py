@@ -85,7 +85,7 @@ class Header:
     grid: Grid
     n_volumes: int
     time_step: float
-    """The fourth spacing as it is stored, in whatever unit."""
+    """The fourth spacing as it is stored, in whatever unit; 0 if nobody set it."""
     dtype: np.dtype
     offset: int
     slope: float
@@ -151,10 +151,11 @@ def read_header(path: Path) -> Header:
     if min(shape) < 1 or header.get_data_dtype().kind not in "iuf":
         raise BadDataError(f"{path} holds no real-valued voxels. Convert the scan again.")
     slope, intercept = header.get_slope_inter()
+    time_step, has_time_unit = float(header["pixdim"][4]), int(header["xyzt_units"]) & 56
     return Header(
         Grid(shape[:3], _affine(header, path)),
         n_volumes,
-        float(header["pixdim"][4]),
+        time_step if time_step > 0 and (has_time_unit or time_step != 1) else 0.0,
         header.get_data_dtype(),
         max(int(header["vox_offset"]), kind.single_vox_offset),
         slope or 1.0,

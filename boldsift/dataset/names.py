@@ -8,6 +8,8 @@ from pathlib import Path
 Entities = dict[str, str]
 
 RUN_ENTITIES = ("sub", "ses", "task", "acq", "ce", "rec", "dir", "run")
+OWN_SPACES = ("T1w", "anat", "individual", "")
+"""Spaces in which people do not line up; the last is a name with no space."""
 _ORDER = (
     *RUN_ENTITIES,
     *("from", "to", "mode", "space", "atlas", "seed", "contrast", "term", "label", "stat", "desc"),
@@ -21,6 +23,18 @@ def parse_name(name: str) -> tuple[Entities, str, str]:
     suffix, dot, extension = last.partition(".")
     entities = dict(pair.split("-", 1) for pair in pairs if "-" in pair)
     return entities, suffix, dot + extension
+
+
+def same_label(key: str, first: str | None, second: str | None) -> bool:
+    """Compare an entity's labels; indices are numbers, so ``run-01`` is ``run-1``."""
+    if key in ("run", "echo", "res") and first and second:
+        return first.lstrip("0") == second.lstrip("0")
+    return first == second
+
+
+def natural_order(text: str) -> list[tuple[str, int]]:
+    """A sort key that puts ``run-2`` before ``run-10``."""
+    return [(word, int(digits or -1)) for word, digits in re.findall(r"(\D*)(\d*)", text)]
 
 
 def stem(entities: Mapping[str, str]) -> str:

@@ -35,7 +35,7 @@ def _text(cell: str) -> str:
 def _lines(path: Path) -> dict[int, list[str]]:
     reader = csv.reader(io.StringIO(read_text(path)), delimiter="\t", strict=True)
     try:
-        return {reader.line_num: row for row in reader if any(cell.strip() for cell in row)}
+        return {line: row for line, row in enumerate(reader, 1) if any(map(str.strip, row))}
     except csv.Error as error:
         raise BadDataError(
             f"{path}, line {reader.line_num}: {error}. Separate the columns with tabs, and close "

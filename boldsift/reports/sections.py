@@ -1,6 +1,7 @@
 """What a stage contributes to a report. All text is plain, and is escaped when it is rendered."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -47,3 +48,16 @@ class Outcome:
     sections: list[Section] = field(default_factory=list)
     metrics: dict[str, Any] = field(default_factory=dict)
     """Numbers for the run's quality record."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    """How a step ended, as the reports are told."""
+
+    stage: str
+    subject: str
+    """The label of the participant, run or task that it worked on."""
+    outcome: Outcome | None
+    reason: str = ""
+    """Why there is no outcome. It is empty if an earlier step's reason says it."""
+    written: tuple[Path, ...] = ()

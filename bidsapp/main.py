@@ -1,0 +1,51 @@
+"""The ``boldsift`` command."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bidsapp.parser import build_parser
+from boldsift.errors import BoldsiftError
+from boldsift.parallel import THREAD_VARIABLES
+
+INTERRUPTED = 130
+
+
+def _run(bids_dir: Path, output_dir: Path, level: str, **flags: Any) -> int:
+    # NumPy and the rest load here, after the help and the thread limit.
+    from bidsapp.console import start_logging
+    from bidsapp.folders import check_folders
+    from boldsift.config import load_settings
+
+    config_file = flags.pop("config_file", None)
+    settings = load_settings(flags, config_file)
+    start_logging(settings.verbose)
+    check_folders(bids_dir, output_dir, settings)
+    if level == "participant":
+        from bidsapp.participant import run_participant_level
+
+        return run_participant_level(bids_dir, output_dir, settings)
+    from bidsapp.group import run_group_level
+
+    return run_group_level(bids_dir, output_dir, settings)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one level, and return the exit code."""
+    arguments = vars(build_parser().parse_args(argv))
+    # Each step raises this to its own allowance.
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _run(**arguments)
+    except BoldsiftError as error:
+        if arguments.get("verbose"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        print(f"boldsift: error: {error}", file=sys.stderr)
+        return error.exit_code or 1
+    except KeyboardInterrupt:
+        print("boldsift: stopped. The same command resumes from here.", file=sys.stderr)
+        return INTERRUPTED
