@@ -1,5 +1,7 @@
 import os
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,3 +26,17 @@ def no_network(monkeypatch):
         raise socket.gaierror("tests have no network")
 
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
+
+
+@pytest.fixture(scope="session")
+def boldsift():
+    """Run the command as a user does, and check its exit code."""
+
+    def run(*words, expect=0, **keywords):
+        command = [sys.executable, "-m", "bidsapp", *map(str, words)]
+        done = subprocess.run(command, capture_output=True, text=True, **keywords)
+        assert done.returncode == expect, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
