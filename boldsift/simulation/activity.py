@@ -16,6 +16,7 @@ from boldsift.simulation.study import PLACES, Effects, Person, in_sphere
 from boldsift.simulation.tasks import Task
 
 LINKED_NETWORKS = ("Visual", "SomatomotorDorsal")
+_OWN_SIGNALS = ("seed", "coupling", "coherence")
 _STEP = 0.5
 _NEURAL_PERCENT = 0.7
 _NOISE_PERCENT = 0.8
@@ -30,7 +31,7 @@ class Brain:
     effects: Effects
     task: Task | None
     region: np.ndarray
-    """Each voxel's nearest atlas node; the seed and its partner follow the last node."""
+    """Each voxel's nearest atlas node; spheres with their own signal follow the last node."""
     gain: np.ndarray
     noise: np.ndarray
     responses: np.ndarray
@@ -77,13 +78,16 @@ def make_brain(
     """Plant the effects in voxels at template ``points``, each with its share of grey matter."""
     nodes = load_atlas(DEFAULT_ATLAS).coordinates
     region = KDTree(nodes).query(points)[1]
-    region[in_sphere(points, PLACES["seed"])] = len(nodes)
-    region[in_sphere(points, PLACES["coupling"])] = len(nodes) + 1
+    for number, place in enumerate(_OWN_SIGNALS):
+        region[in_sphere(points, PLACES[place])] = len(nodes) + number
     active = np.clip(2 * grey, 0, 1).astype(np.float32)
     gain = _NEURAL_PERCENT * active
     gain[in_sphere(points, PLACES["amplitude"])] *= 1 + effects.amplitude * person.dose
     noise = np.full(len(points), _NOISE_PERCENT * (1 + 0.2 * np.sin(person.site)), np.float32)
-    noise[in_sphere(points, PLACES["coherence"])] /= 1 + 2 * effects.coherence * person.dose
+    # A shared signal takes the place of the voxels' own noise, so the amplitude changes little.
+    coherent, rise = in_sphere(points, PLACES["coherence"]), effects.coherence * person.dose
+    gain[coherent] = _NEURAL_PERCENT * (0.4 + 0.45 * np.tanh(rise))
+    noise[coherent] /= 1 + 2 * rise
     responses = np.empty((0, len(points)), np.float32)
     if task is not None:
         responses = task.responses(points, person, effects.activation) * active
@@ -97,11 +101,11 @@ def draw_activity(brain: Brain, seconds: float, random: np.random.Generator) -> 
     networks = tuple(load_atlas(DEFAULT_ATLAS).networks)
     link = effects.topology * person.dose
     regions = region_signals(random, n_times, _STEP, networks, LINKED_NETWORKS, link, person.site)
-    seed, partner, everywhere = slow_signals(random, n_times, _STEP, 3).T
+    seed, partner, coherent, everywhere = slow_signals(random, n_times, _STEP, 4).T
     partner = pulled_towards(partner, seed, effects.coupling * person.dose)
     events, courses = None, np.empty((n_times, 0))
     if brain.task is not None:
         events = brain.task.draw_events(random, seconds)
         courses = brain.task.time_courses(events, n_times, _STEP)
-    signals = np.column_stack([regions, seed, partner, courses, everywhere])
+    signals = np.column_stack([regions, seed, partner, coherent, courses, everywhere])
     return Activity(brain, signals.astype(np.float32), events)

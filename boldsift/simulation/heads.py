@@ -6,12 +6,12 @@ from functools import cache
 import numba
 import numpy as np
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from boldsift.dataset.images import Grid, Volume
 from boldsift.dataset.templates import load_template
+from boldsift.preprocessing.interpolation import voxel_centres
+from boldsift.preprocessing.rigid import apply_affine, rigid_matrix
 from boldsift.settings import DEFAULT_SPACE
-from boldsift.simulation.study import voxel_centres
 
 BRAIN_CENTRE = np.array([0.0, -18.0, 8.0])
 _SPACING = 2.0
@@ -38,22 +38,8 @@ class Head:
 
     def to_template(self, points: np.ndarray) -> np.ndarray:
         """Take n x 3 millimetres of the T1w scan to the template."""
-        points = moved(points, self.affine)
+        points = apply_affine(self.affine, points).astype(np.float32)
         return points + np.sin(points @ self.waves[:3] + self.waves[3]) @ self.bends
-
-
-def moved(points: np.ndarray, affine: np.ndarray) -> np.ndarray:
-    """Apply a 4 x 4 matrix to n x 3 points."""
-    affine = affine.astype(points.dtype)
-    return points @ affine[:3, :3].T + affine[:3, 3]
-
-
-def rigid(motion: np.ndarray) -> np.ndarray:
-    """Make the matrix of three shifts (mm) and three turns (radians) about the origin."""
-    matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.from_euler("xyz", motion[3:]).as_matrix()
-    matrix[:3, 3] = motion[:3]
-    return matrix
 
 
 def centred_grid(field_of_view: tuple[int, int, int], spacing: float, centre: np.ndarray) -> Grid:
@@ -66,7 +52,7 @@ def centred_grid(field_of_view: tuple[int, int, int], spacing: float, centre: np
 
 def draw_head(random: np.random.Generator) -> Head:
     """Draw a head of its own size and shape, lying roughly in the scanner's centre."""
-    affine = rigid(random.uniform(-1, 1, 6) * [4, 5, 5, 0.12, 0.05, 0.05])
+    affine = rigid_matrix(random.uniform(-1, 1, 6) * [4, 5, 5, 0.12, 0.05, 0.05], np.zeros(3))
     affine[:3] *= random.uniform(1.03, 1.09) + random.uniform(-0.03, 0.03, (3, 1))
     affine[:3, 3] += BRAIN_CENTRE
     waves = np.vstack([random.normal(0, 0.035, (3, 6)), random.uniform(0, 2 * np.pi, 6)])
@@ -102,11 +88,13 @@ def interpolate(image: Volume, points: np.ndarray, motion: np.ndarray | None = N
     """Read an image at n x 3 millimetres, after moving them by a matrix. Outside it is 0."""
     to_voxels = np.linalg.inv(image.affine)
     matrix = to_voxels if motion is None else to_voxels @ motion
-    return _trilinear(np.ascontiguousarray(image.data), moved(points, matrix))
+    indices = apply_affine(matrix.astype(np.float32), points.astype(np.float32, copy=False))
+    return _trilinear(np.ascontiguousarray(image.data), indices)
 
 
 @numba.njit(cache=True, nogil=True)
 def _trilinear(image: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Kept apart from the preprocessing's interpolation, which these scans are made to test."""
     values = np.zeros(len(indices), np.float32)
     nx, ny, nz = image.shape
     for point in range(len(indices)):

@@ -10,15 +10,15 @@ from boldsift.dataset.files import write_json
 from boldsift.dataset.images import Grid, Volume, save_volumes
 from boldsift.dataset.names import derivative_path, sidecar_path
 from boldsift.dataset.records import RawRun, Scan, Timing
+from boldsift.preprocessing.interpolation import voxel_centres
+from boldsift.preprocessing.rigid import apply_affine, rigid_matrix
 from boldsift.simulation.activity import LINKED_NETWORKS, Activity, draw_activity, make_brain
 from boldsift.simulation.heads import (
     Head,
     centred_grid,
     draw_head,
     interpolate,
-    moved,
     phantom,
-    rigid,
 )
 from boldsift.simulation.signals import head_motion
 from boldsift.simulation.study import (
@@ -27,12 +27,12 @@ from boldsift.simulation.study import (
     Study,
     describe_dataset,
     draw_people,
-    voxel_centres,
 )
 from boldsift.simulation.tasks import Task
 
 _T1W_GRID = centred_grid((190, 230, 220), 2.5, np.array([0.0, 0.0, -10.0]))
 _EPI_FIELD_OF_VIEW = (175, 210, 175)
+_CENTRE = np.zeros(3)
 _BRIGHTNESS = 1000
 _TISSUE = 0.3
 
@@ -94,8 +94,8 @@ def simulate_raw_study(
     folder = Path(folder)
     people, table = draw_people(n_per_group, n_sites, seed)
     describe_dataset(folder, table, "raw")
-    grid = centred_grid(_EPI_FIELD_OF_VIEW, resolution, np.zeros(3))
-    points, t1w_points = voxel_centres(grid), voxel_centres(_T1W_GRID)
+    grid = centred_grid(_EPI_FIELD_OF_VIEW, resolution, _CENTRE)
+    points, t1w_points = (voxel_centres(g).astype(np.float32) for g in (grid, _T1W_GRID))
     timing = Timing(n_volumes, repetition_time)
     slice_order = np.r_[0 : grid.shape[2] : 2, 1 : grid.shape[2] : 2]
     slice_times = np.round(np.argsort(slice_order) * repetition_time / grid.shape[2], 4)
@@ -119,14 +119,14 @@ def simulate_raw_study(
         for number in range(1, n_runs + 1):
             random = person.random(number)
             entities = person.entities(task_name, number, n_runs)
-            to_t1w = rigid(random.uniform(-1, 1, 6) * [2, 2, 2, 0.03, 0.02, 0.02])
+            to_t1w = rigid_matrix(random.uniform(-1, 1, 6) * [2, 2, 2, 0.03, 0.02, 0.02], _CENTRE)
             tissue = np.flatnonzero(interpolate(epi, points, to_t1w) > _TISSUE)
-            places = head.to_template(moved(points[tissue], to_t1w))
+            places = head.to_template(apply_affine(to_t1w, points[tissue]))
             grey = interpolate(phantom().grey, places)
             brain = make_brain(places, grey, person, Effects.of(effect), task)
             activity = draw_activity(brain, n_volumes * repetition_time, random)
             movement = head_motion(random, n_volumes, motion)
-            poses = [to_t1w @ np.linalg.inv(rigid(step)) for step in movement]
+            poses = [to_t1w @ np.linalg.inv(rigid_matrix(step, _CENTRE)) for step in movement]
             volumes = np.stack([interpolate(epi, points, pose) for pose in poses])
             _add_activity(volumes, tissue, activity, timing, slice_times, random)
             path = derivative_path(folder, entities, "bold.nii.gz")

@@ -31,7 +31,10 @@ def region_signals(
     link_strength: float,
     site: int,
 ) -> np.ndarray:
-    """Draw times x regions signals, of which each network's regions share a part."""
+    """Draw times x regions signals, of which each network's regions share a part.
+
+    The ``linked`` networks follow each other, and their regions follow them more closely.
+    """
     names = sorted(set(networks))
     shared = slow_signals(random, n_times, step, len(names))
     leader, follower = (names.index(name) for name in linked)
@@ -39,6 +42,7 @@ def region_signals(
     own = slow_signals(random, n_times, step, len(networks))
     # People differ in how tight their networks are, and so do sites.
     share = random.uniform(0.45, 0.55) + 0.1 * np.sin(2 * site)
+    share = share + 0.3 * np.tanh(link_strength) * np.isin(networks, linked)
     membership = [names.index(name) for name in networks]
     return (np.sqrt(share) * shared[:, membership] + np.sqrt(1 - share) * own).astype(np.float32)
 

@@ -12,6 +12,7 @@ from boldsift.dataset.files import write_json, write_text
 from boldsift.dataset.images import Grid
 from boldsift.dataset.names import Entities
 from boldsift.dataset.tables import write_table
+from boldsift.preprocessing.interpolation import voxel_centres
 
 RADIUS = 16.0
 PLACES = {
@@ -37,7 +38,8 @@ class Effects:
     coupling
         A right frontal region follows the left auditory seed.
     topology
-        Two networks are coupled, so that their nodes gain edges.
+        Two networks are coupled and tighter, so that their nodes gain edges. Local coherence
+        rises along them too.
     activation
         A left parietal region responds more to the task's first condition.
     """
@@ -94,11 +96,6 @@ class Study:
     def mask(self, place: str, grid: Grid) -> np.ndarray:
         """Mark the voxels of a template grid that lie in a planted sphere."""
         return in_sphere(voxel_centres(grid), self.places[place]).reshape(grid.shape)
-
-
-def voxel_centres(grid: Grid) -> np.ndarray:
-    """List every voxel's millimetres, in C order."""
-    return grid.to_world(np.indices(grid.shape).reshape(3, -1).T).astype(np.float32)
 
 
 def in_sphere(points: np.ndarray, centre: tuple[float, float, float]) -> np.ndarray:
