@@ -5,6 +5,7 @@ only at the voxels where they are steepest. An iteration then costs one sparse i
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -25,7 +26,6 @@ from boldsift.preprocessing.rigid import (
 from boldsift.preprocessing.streaming import map_stream
 
 _EDGE_VOXELS = 1.5
-_MOST_ITERATIONS = 12
 
 
 class _Level:
@@ -72,11 +72,11 @@ class _Level:
         indices = (self.to_voxels @ pose)[:3].astype(np.float32) @ self.homogeneous
         return np.clip((self.reach - np.abs(indices - self.middle)).min(axis=0), 0, 1)
 
-    def align(self, data: np.ndarray, pose: np.ndarray) -> tuple[np.ndarray, bool]:
+    def align(self, data: np.ndarray, pose: np.ndarray, n_steps: int) -> tuple[np.ndarray, bool]:
         """Refine a pose, and tell whether it came to rest."""
         coefficients = spline_coefficients(data, self.sigmas)
         moved = np.inf
-        for _ in range(_MOST_ITERATIONS):
+        for _ in range(n_steps):
             if moved > 0.2:
                 weighted = self.terms * np.minimum(self._weights(pose), self.base_weights)
                 inverse, moved = _damped_inverse(weighted @ self.terms.T), 0.0
@@ -108,17 +108,16 @@ def typical_volume(volumes: Sequence[np.ndarray]) -> np.ndarray:
 def estimate_poses(volumes: Iterable[np.ndarray], base: Volume) -> np.ndarray:
     """Find each volume's pose: the 4 x 4 matrix that takes a place in ``base`` to it, in mm."""
     fine = _Level(base, fwhm=5.0, n_points=10_000, tolerance=0.01)
-    coarse: list[_Level] = []
+    coarse = cache(partial(_Level, base, fwhm=20.0, n_points=30_000, tolerance=0.2))
     poses = [np.eye(4)]
 
     def align(data: np.ndarray) -> np.ndarray:
-        pose, at_rest = fine.align(data, poses[-1])
+        pose, at_rest = fine.align(data, poses[-1], n_steps=12)
         if at_rest:
             return pose
-        if not coarse:
-            coarse.append(_Level(base, fwhm=20.0, n_points=30_000, tolerance=0.2))
-        pose, at_rest = coarse[0].align(data, np.eye(4))
-        return fine.align(data, pose)[0] if at_rest else poses[-1]
+        pose, at_rest = coarse().align(data, np.eye(4), n_steps=40)
+        # A volume that matches nowhere is blank or ruined: the head stays where it was last seen.
+        return fine.align(data, pose, n_steps=20)[0] if at_rest else poses[-1]
 
     for pose in map_stream(align, volumes):
         poses.append(pose)
