@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,9 +37,17 @@ def limit_threads(count: int) -> None:
     threadpool_limits(count)
 
 
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map over threads, in order. It pays for functions that release the GIL."""
     if (count := thread_count()) == 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(count) as pool:
+    # The pool already uses the allowance: BLAS threads on top of it would only fight for CPUs.
+    with _blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
         return list(pool.map(function, items))
