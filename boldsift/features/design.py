@@ -98,22 +98,24 @@ def task_regressors(
         With ``onset``, ``duration``, ``trial_type`` and the modulators' columns.
     times : array of shape (n_volumes,)
     derivatives : {0, 1, 2}
-        1 adds ``condition:derivative``, and 2 also ``condition:dispersion``. They are made
-        orthogonal to the canonical column, which so keeps its meaning.
+        1 adds ``condition:derivative``, and 2 also ``condition:dispersion``. Each is made
+        uncorrelated with those before it, so that the canonical column keeps its meaning.
     modulators : sequence of str
         Columns of ``events`` that scale the response, as ``condition:column``.
     """
     weights = condition_weights(events, modulators)
     onsets, durations = events["onset"].to_numpy(), events["duration"].to_numpy()
-    canonical = event_responses(onsets, durations, times) @ weights.to_numpy()
-    centred = canonical - canonical.mean(axis=0)
-    power = np.maximum((centred**2).sum(axis=0), np.finfo(float).tiny)
-    blocks = [pd.DataFrame(canonical, columns=weights.columns)]
-    for basis in DERIVATIVES[:derivatives]:
-        extra = event_responses(onsets, durations, times, basis) @ weights.to_numpy()
-        extra -= canonical * (centred * extra).sum(axis=0) / power
-        blocks.append(pd.DataFrame(extra, columns=[f"{name}:{basis}" for name in weights]))
-    return pd.concat(blocks, axis=1)
+    blocks: list[np.ndarray] = []
+    names = list(weights)
+    for basis in ("canonical", *DERIVATIVES[:derivatives]):
+        block = event_responses(onsets, durations, times, basis) @ weights.to_numpy()
+        for earlier in blocks:
+            centred = earlier - earlier.mean(axis=0)
+            power = np.maximum((centred**2).sum(axis=0), np.finfo(float).tiny)
+            block -= earlier * (centred * block).sum(axis=0) / power
+        blocks.append(block)
+    names += [f"{name}:{basis}" for basis in DERIVATIVES[:derivatives] for name in weights]
+    return pd.DataFrame(np.hstack(blocks), columns=names)
 
 
 def drift_regressors(times: np.ndarray, cutoff: float = 128.0) -> pd.DataFrame:

@@ -39,6 +39,23 @@ def column_space(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return left[:, used], right[used].T / values[used] / norms[:, None]
 
 
+def contrast_filters(design: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
+    """Give the rows x volumes matrix that estimates a contrast by ordinary least squares.
+
+    The result is ``None`` if dependence among the regressors leaves the contrast undetermined.
+    """
+    weights = _padded(weights, design.shape[1])
+    basis, to_betas = column_space(design)
+    filters = weights @ to_betas @ basis.T
+    scale = np.linalg.norm(design, axis=0) * np.linalg.norm(filters) + np.abs(weights).max()
+    return filters if (np.abs(filters @ design - weights) <= 1e-6 * scale).all() else None
+
+
+def _padded(weights: np.ndarray, n_regressors: int) -> np.ndarray:
+    weights = np.atleast_2d(weights).astype(float)
+    return np.pad(weights, ((0, 0), (0, n_regressors - weights.shape[1])))
+
+
 def _inverse(matrices: np.ndarray) -> np.ndarray:
     return 1 / matrices if matrices.shape[-1] == 1 else np.linalg.inv(matrices)
 
@@ -105,21 +122,16 @@ class LinearFit:
     """Each voxel's index into ``covariances``."""
     covariances: np.ndarray
     """The betas' covariance for unit noise, at each level of autocorrelation."""
-    resolution: np.ndarray
-    """The projection onto the contrasts that the design can estimate."""
-
-    def _padded(self, weights: np.ndarray) -> np.ndarray:
-        weights = np.atleast_2d(weights).astype(float)
-        return np.pad(weights, ((0, 0), (0, len(self.betas) - weights.shape[1])))
+    design: np.ndarray
+    """The rows of the kept volumes."""
 
     def can_estimate(self, weights: np.ndarray) -> bool:
         """Tell whether a contrast has one value despite any dependence among the regressors."""
-        weights = self._padded(weights)
-        return np.allclose(weights @ self.resolution, weights, atol=1e-5 * np.abs(weights).max())
+        return contrast_filters(self.design, weights) is not None
 
     def contrast(self, weights: np.ndarray) -> Estimate:
         """Estimate a row of weights, or several independent rows; later regressors get 0."""
-        weights = self._padded(weights)
+        weights = _padded(weights, len(self.betas))
         if not self.can_estimate(weights):
             raise ValueError("The design cannot estimate this contrast.")
         known = self.noise_variance > 0
@@ -233,5 +245,4 @@ def fit_linear_model(
             squares[squares <= 1e-11 * np.einsum("pv,pv->v", weights, weights)] = 0
             betas[order[block]] = weights.T @ solver.T
             variance[order[block]] = squares / dof
-    resolution = to_betas @ (basis.T @ design[rows])
-    return LinearFit(betas.T, variance, steps[levels], dof, levels, covariances, resolution)
+    return LinearFit(betas.T, variance, steps[levels], dof, levels, covariances, design[rows])

@@ -43,7 +43,7 @@ class IcaOptions(Options):
     participant_components: int = Field(
         53, ge=2, le=1000, description="Principal components stored for each run."
     )
-    n_components: int = Field(35, ge=1, le=300, description="Components of the group.")
+    n_components: int = Field(35, ge=2, le=300, description="Components of the group.")
     n_restarts: int = Field(20, ge=2, le=1000, description="Bootstrapped restarts of ICASSO.")
     min_stability: float = Field(0.9, ge=0, le=1, description="Lowest stability that is kept.")
     min_task_correlation: float = Field(

@@ -150,6 +150,8 @@ def _contrasts(
                     f"{', '.join(sorted(conditions))}."
                 )
         return complete, True
+    if settings.contrast and conditions:
+        section.notices.append("No --contrast names this task's conditions: it gets the defaults.")
     columns = {name for model in models for name in model.design.task}
     modulated = {f"{name}:{by}" for name in conditions for by in settings.glm.modulators}
     contrasts = against_baseline(sorted(conditions | (modulated & columns)))
