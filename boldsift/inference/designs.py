@@ -41,6 +41,8 @@ class _Coding:
 
     regressors: np.ndarray
     sense: str
+    reading: str
+    """What a positive coefficient says."""
 
 
 def group_hypotheses(
@@ -114,15 +116,19 @@ def _code(cohort: Cohort, name: str, as_levels: bool) -> _Coding:
     is_class = name == cohort.target and bool(cohort.classes)
     if pd.api.types.is_numeric_dtype(column) and not (as_levels or is_class or name == cohort.site):
         values = column.to_numpy(float)
-        return _Coding((values - values.mean())[:, None] * (np.ptp(values) > 0), name)
+        centred = (values - values.mean())[:, None] * (np.ptp(values) > 0)
+        return _Coding(centred, name, f"a rise with {name}")
     levels = list(cohort.classes) if is_class else sorted(column.unique())
     levels = [level for level in levels if (column == level).any()]
     # Helmert coding: each coefficient is one level minus the mean of those after it.
     later = len(levels) - np.arange(len(levels) - 1)
     codes = np.eye(len(levels), len(later)) - np.tri(len(levels), len(later)) / later
-    others = ", ".join(map(str, levels[1:]))
-    sense = f"{levels[0]} minus {'the mean of ' if len(levels) > 2 else ''}{others}"
-    return _Coding(codes[pd.Index(levels).get_indexer(column)], sense)
+    others = "the mean of " * (len(levels) > 2) + ", ".join(map(str, levels[1:]))
+    return _Coding(
+        codes[pd.Index(levels).get_indexer(column)],
+        f"{levels[0]} minus {others}",
+        f"that {levels[0]} is higher than {others}",
+    )
 
 
 def _regressors(codings: list[_Coding]) -> np.ndarray:
@@ -138,7 +144,7 @@ def _meaning(codings: list[_Coding]) -> str:
     if len(codings) > 1:
         product = " x ".join(f"({coding.sense})" for coding in codings)
         return f"a positive t means that the interaction {product} is above zero"
-    return f"a positive t means that the effect of {codings[0].sense} is above zero"
+    return f"a positive t means {codings[0].reading}"
 
 
 def _question(

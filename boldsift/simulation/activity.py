@@ -86,8 +86,8 @@ def make_brain(
     noise = np.full(len(points), _NOISE_PERCENT * (1 + 0.2 * np.sin(person.site)), np.float32)
     # A shared signal takes the place of the voxels' own noise, so the amplitude changes little.
     coherent, rise = in_sphere(points, PLACES["coherence"]), effects.coherence * person.dose
-    gain[coherent] = _NEURAL_PERCENT * (0.4 + 0.45 * np.tanh(rise))
-    noise[coherent] /= 1 + 2 * rise
+    gain[coherent] *= 0.4 + 0.5 * np.tanh(rise)
+    noise[coherent] /= 1 + 2 * rise * active[coherent]
     responses = np.empty((0, len(points)), np.float32)
     if task is not None:
         responses = task.responses(points, person, effects.activation) * active
@@ -98,7 +98,8 @@ def draw_activity(brain: Brain, seconds: float, random: np.random.Generator) -> 
     """Draw one run's resting fluctuations and, with a task, its events."""
     n_times = int(seconds / _STEP) + 2
     person, effects = brain.person, brain.effects
-    networks = tuple(load_atlas(DEFAULT_ATLAS).networks)
+    networks = load_atlas(DEFAULT_ATLAS).networks
+    assert networks is not None
     link = effects.topology * person.dose
     regions = region_signals(random, n_times, _STEP, networks, LINKED_NETWORKS, link, person.site)
     seed, partner, coherent, everywhere = slow_signals(random, n_times, _STEP, 4).T
