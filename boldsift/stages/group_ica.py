@@ -109,7 +109,7 @@ def _save_own_maps(
             np.where(run.covered, own_maps(run, courses.values), np.nan)
             for run, courses in zip(StoredRuns(paths, fitted.region_), runs, strict=True)
         )
-        path = folder / person / f"{person}_{stem(features.entities)}_components.nii.gz"
+        path = folder / f"{person}_{stem(features.entities)}_components.nii.gz"
         save_image(path, fitted.region_.volume(np.nan_to_num(maps)))
 
 

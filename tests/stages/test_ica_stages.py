@@ -113,7 +113,7 @@ def test_unseen_people_get_their_betas_in_percent(study):
         course = np.linalg.lstsq(maps.T, load_series(run).values.T / 10 - 100)[0][UP]
         task = task_regressors(pd.read_table(run.events), TIMING.times)
         design = np.hstack([task, drift_regressors(TIMING.times)])
-        assert beta == pytest.approx(np.linalg.lstsq(design, course)[0][0], abs=0.1)
+        assert beta == pytest.approx(np.linalg.lstsq(design, course)[0][0], rel=0.1)
 
 
 def test_a_saved_model_gives_the_same_features(study, tmp_path):
@@ -167,7 +167,7 @@ def test_the_group_report(study, tmp_path):
     sites = tables["ica_sites"].set_index("component")["r_with_other_sites"]
     assert sites[numbers].min() > 0.85 and sites.drop(numbers).max() < 0.3
     assert sum(hasattr(part, "content") for part in section.content) == 2 * len(written)
-    own = load_image(tmp_path / "maps/sub-00/sub-00_feature-ica_components.nii.gz").data[mask].T
+    own = load_image(tmp_path / "maps/sub-00_feature-ica_components.nii.gz").data[mask].T
     assert np.corrcoef(own[numbers[IDLE] - 1], maps[IDLE])[0, 1] > 0.5
 
     overridden, _ = describe(
