@@ -5,42 +5,78 @@ import itertools
 import numpy as np
 
 from boldsift.dataset.images import Volume
+from boldsift.parallel import thread_map
+from boldsift.preprocessing.fields import at_scale, blur, pull
+from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.patches import Patches, refine, scores
 from boldsift.preprocessing.rigid import rigid_matrix
-from boldsift.preprocessing.fields import at_scale, blur
 
-_TYPICAL_SIZE = 0.93  # The MNI152 brains are larger than most people's.
-_PITCHES, _ROLLS_AND_YAWS = (-45, -30, -15, 0, 15, 30, 45), (-22, 0, 22)
+# The MNI152 brains are larger than most people's, and a template that starts too large can take
+# the scalp for the cortex.
+_SIZES = (0.74, 0.84, 0.94)
+_PITCHES, _ROLLS_AND_YAWS = (-40, -20, 0, 20, 40), (-22, 0, 22)
 _SHIFTS = (-30, -20, -10, 0, 10, 20, 30)
-_N_CANDIDATES = 16
+_CANDIDATES_OF_A_SIZE = 5
+_SHADING_SIGMA = 20.0
+
+Fit = tuple[np.ndarray, float]
 
 
-def _upper_centre(image: Volume) -> np.ndarray:
+def _flattened(image: Volume) -> Volume:
+    """Take out most of the shading, and dim the fat, which would outshine the brain."""
+    scaled = np.maximum(image.data, 0)
+    scaled /= np.percentile(scaled[::3, ::3, ::3], 99) or 1
+    rough = coarsened(Volume(np.minimum(scaled, 1), image.affine), 6.0, 0)
+    sigma = _SHADING_SIGMA / rough.grid.spacing.mean()
+    # Weighting each voxel by its own brightness keeps the air out of the local mean.
+    total, squares = blur(np.array([rough.data, rough.data**2]), sigma)
+    gain = Volume((total + 0.02) / (squares + 0.01), rough.affine)
+    return Volume(np.minimum(scaled * pull(gain, image.grid), 1.25), image.affine)
+
+
+def _upper_centre(flat: Volume) -> np.ndarray:
     """Find the middle of the top 13 cm of the head, which a neck or shoulders do not move."""
-    filled = image.data > 0.2 * np.percentile(image.data, 98)
-    solid = blur(filled, 1.5) > 0.5
-    points = image.grid.to_world(np.argwhere(solid if solid.any() else np.ones_like(solid)))
+    solid = blur(flat.data > 0.3, 1.5) > 0.5
+    points = flat.grid.to_world(np.argwhere(solid if solid.any() else ~solid))
     return points[points[:, 2] > np.percentile(points[:, 2], 99.5) - 130].mean(axis=0)
 
 
-def _search(patches: Patches, image: Volume, least_overlap: float) -> np.ndarray:
-    """Try every turn at every shift, and keep the best shift of the best turns."""
+def _search(patches: Patches, image: Volume, least_overlap: float) -> list[np.ndarray]:
+    """Try every size and turn at every shift, and keep the best shift of the best turns."""
     centres = _upper_centre(image) + np.array(list(itertools.product(_SHIFTS, repeat=3)))
-    best = []
-    for angles in itertools.product(_PITCHES, _ROLLS_AND_YAWS, _ROLLS_AND_YAWS):
+
+    def best_shift(linear: np.ndarray) -> Fit:
         matrices = np.tile(np.eye(4), (len(centres), 1, 1))
-        turn = rigid_matrix(np.radians([0, 0, 0, *angles]), np.zeros(3))
-        matrices[:, :3, :3] = _TYPICAL_SIZE * turn[:3, :3]
-        matrices[:, :3, 3] = centres - matrices[0, :3, :3] @ patches.points.mean(axis=0)
+        matrices[:, :3, :3] = linear
+        matrices[:, :3, 3] = centres - linear @ patches.points.mean(axis=0)
         found = scores(patches, image, matrices, least_overlap)
-        best.append((found.max(), matrices[found.argmax()]))
-    best.sort(key=lambda pair: -pair[0])
-    return np.array([matrix for _, matrix in best[:_N_CANDIDATES]])
+        return matrices[found.argmax()], found.max()
+
+    turns = [
+        rigid_matrix(np.radians([0, 0, 0, *angles]), np.zeros(3))[:3, :3]
+        for angles in itertools.product(_PITCHES, _ROLLS_AND_YAWS, _ROLLS_AND_YAWS)
+    ]
+    fits = [thread_map(best_shift, [size * turn for turn in turns]) for size in _SIZES]
+    return [matrix for of_size in fits for matrix in _best(of_size, _CANDIDATES_OF_A_SIZE)]
 
 
-def place_template(
-    brain: Volume, image: Volume, least_overlap: float = 0.8
-) -> tuple[np.ndarray, float]:
+def _best(fits: list[Fit], count: int) -> list[np.ndarray]:
+    """Keep the best matrices that differ from each other."""
+    kept: list[np.ndarray] = []
+    for matrix, _ in sorted(fits, key=lambda fit: -fit[1]):
+        if all(np.abs((matrix - other) * [70, 70, 70, 1]).max() > 3 for other in kept):
+            kept.append(matrix)
+    return kept[:count]
+
+
+def _shrunk(matrix: np.ndarray) -> list[np.ndarray]:
+    """Pull a fit inwards towards each side, in case that it rests on the scalp elsewhere."""
+    moves = np.tile(np.diag([0.88, 0.88, 0.88, 1]), (5, 1, 1))
+    moves[:, :3, 3] = [(0, -2, -8), (0, 6, -3), (0, -10, -3), (7, -2, -3), (-7, -2, -3)]
+    return list(matrix @ moves)
+
+
+def place_template(brain: Volume, image: Volume, least_overlap: float = 0.8) -> Fit:
     """Find the affine from a template's millimetres to those of a scan of the same contrast.
 
     Parameters
@@ -59,12 +95,15 @@ def place_template(
     """
     # The rim of zeros stands for the dark skull, and holds the brain's outline.
     region = blur(brain.data > 0, 3.0 / brain.grid.spacing.mean()) > 0.15
-    coarse, medium = at_scale(image, 10), at_scale(image, 6)
-    starts = _search(Patches.of(brain, region, 12, 60), coarse, least_overlap)
-    patches = Patches.of(brain, region, 8, 40)
-    fits = [refine(patches, medium, start, 7, 8, least_overlap) for start in starts]
-    fits.sort(key=lambda fit: -fit[1])
-    fits = [refine(patches, medium, matrix, 12, 15, least_overlap) for matrix, _ in fits[:3]]
-    matrix, _ = max(fits, key=lambda fit: fit[1])
-    patches = Patches.of(brain, region, 4, 24)
-    return refine(patches, at_scale(image, 4), matrix, 12, 12, least_overlap)
+    flat = _flattened(image)
+    starts = _search(Patches.of(brain, region, 12, 60), at_scale(flat, 10), least_overlap)
+
+    def refined(matrices: list[np.ndarray], spacing: float, dof: int) -> list[Fit]:
+        patches, moving = Patches.of(brain, region, spacing, 5 * spacing), at_scale(flat, spacing)
+        return thread_map(
+            lambda matrix: refine(patches, moving, matrix, dof, 10, least_overlap), matrices
+        )
+
+    starts = _best(refined(starts, 8, dof=7), 3)
+    starts = _best(refined(starts + _shrunk(starts[0]), 6, dof=12), 2)
+    return max(refined(starts, 4.5, dof=12), key=lambda fit: fit[1])

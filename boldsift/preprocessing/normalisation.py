@@ -8,16 +8,16 @@ from boldsift.dataset.images import Volume
 from boldsift.dataset.templates import Template
 from boldsift.preprocessing.bias import bias_correction
 from boldsift.preprocessing.brain_mask import brain_mask
+from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.deformation import Level, deform
 from boldsift.preprocessing.fields import at_scale, grid_around, packed, pull, sample
 from boldsift.preprocessing.interpolation import coarsened
-from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.rigid import apply_affine
 from boldsift.preprocessing.tissues import TISSUES, segment
 from boldsift.preprocessing.transforms import Transform
 
 LEAST_PLACEMENT_SCORE = 0.3
-LEAST_CORRELATION = 0.55
+LEAST_CORRELATION = 0.6
 _FINEST_VOXEL = 1.0
 _SCALP_MARGIN = 20.0
 # Fat and vessels are brighter than any brain tissue, and would outweigh it.

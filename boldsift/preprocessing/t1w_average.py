@@ -9,11 +9,11 @@ import numpy as np
 from boldsift.dataset.images import DamagedImageError, Volume, iter_volumes, read_header
 from boldsift.dataset.templates import Template
 from boldsift.errors import LeftOutError
+from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.fields import at_scale, pull
 from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.normalisation import LEAST_PLACEMENT_SCORE, coarse_brain
 from boldsift.preprocessing.patches import Patches, refine
-from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.rigid import apply_affine
 
 _LEAST_AGREEMENT = 0.75
