@@ -120,11 +120,9 @@ def ica(folder: Path) -> None:
     )
     compare(job, seconds, "nilearn CanICA", peer_seconds)
     show("Its peak memory", f"{memory:.2f} GB; CanICA {peer_memory:.2f} GB")
-    ours, theirs = (
-        np.abs(match_components(networks, np.load(folder / f"{tool}.npy"))[1]).min()
-        for tool in tools
-    )
-    show(f"Its lowest r with the {N_NETWORKS} planted networks", f"{ours:.3f}; CanICA {theirs:.3f}")
+    found = (np.abs(match_components(networks, np.load(folder / f"{t}.npy"))[1]) for t in tools)
+    ours, theirs = (f"median {np.median(r):.3f}, lowest {r.min():.3f}" for r in found)
+    show(f"Its r with {N_NETWORKS} planted networks, which may overlap", f"{ours}; CanICA {theirs}")
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boldsift.dataset.templates import is_mni152, load_template
+from boldsift.errors import NothingSelectedError
 from boldsift.features.group_ica import GroupICA, time_courses
 from boldsift.features.ica_measures import (
     People,
@@ -82,6 +83,11 @@ class IcaFeatures:
     def fit(self, files: Files) -> "IcaFeatures":
         """Find and judge the components. ``files`` holds each person's stored runs."""
         paths = [path for runs in files for path in runs]
+        if not paths:
+            raise NothingSelectedError(
+                "None of the people that ICA is fitted to has a run of its task. Choose a task "
+                "that most people have, with --task-id."
+            )
         self.region_ = common_region(paths)
         model = decompose(paths, self.region_, self.settings)
         self.components_ = model.components_

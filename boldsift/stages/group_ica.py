@@ -42,7 +42,8 @@ def group_ica(context: Context, cohort: Cohort, features: FeatureSet) -> Outcome
     values, names = fitted.measure(people), fitted.feature_names()
     kind = "betas" if fitted.contrasts_ else "connectivity"
     meaning = "betas in percent signal change" if fitted.contrasts_ else "connectivity in Fisher z"
-    own = pd.DataFrame(values, columns=[" ".join(map(str, row)) for row in names.to_numpy()])
+    heading = "{}: component {}" if fitted.contrasts_ else "components {} and {}"
+    own = pd.DataFrame(values, columns=[heading.format(*row) for row in names.to_numpy()])
     own.insert(0, "participant_id", cohort.people.index)
     section.content += [
         "These components are fitted to everyone, and describe the sample. Prediction does not "
