@@ -163,8 +163,8 @@ def read_header(path: Path) -> Header:
     )
 
 
-def iter_volumes(path: Path) -> Iterator[np.ndarray]:
-    """Yield an image's volumes one at a time, as stored: float32, with 0 for NaN."""
+def iter_volumes(path: Path, missing: float = 0) -> Iterator[np.ndarray]:
+    """Yield an image's volumes one at a time, as stored: float32, with ``missing`` for NaN."""
     header = read_header(path)
     size = math.prod(header.grid.shape) * header.dtype.itemsize
     with _opened(path) as stream:
@@ -177,7 +177,7 @@ def iter_volumes(path: Path) -> Iterator[np.ndarray]:
                 values *= header.slope
                 values += header.intercept
             if header.dtype.kind == "f":
-                values[~np.isfinite(values)] = 0
+                values[~np.isfinite(values)] = missing
             yield values.reshape(header.grid.shape, order="F")
         stream.read(1)  # Reaching the end makes gzip verify its checksum.
 

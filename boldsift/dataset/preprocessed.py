@@ -13,6 +13,7 @@ from boldsift.dataset.images import Volume, save_image, save_volumes
 from boldsift.dataset.names import Entities, derivative_path, sidecar_path
 from boldsift.dataset.records import Timing
 from boldsift.dataset.tables import write_table
+from boldsift.dataset.templates import is_mni152
 
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
@@ -24,8 +25,17 @@ class RunWriter:
     output_dir: Path
     entities: Entities
     space: str
-    shared: dict[str, Any]
-    """What every image's sidecar says."""
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        """What every image's sidecar says: BIDS wants a reference for a space it may not know."""
+        if self.space == "T1w":
+            person = {"sub": self.entities["sub"], "desc": "preproc"}
+            t1w = derivative_path(Path(), person, "T1w.nii.gz", "anat")
+            return {"SpatialReference": f"bids::{t1w.as_posix()}"}
+        if is_mni152(self.space):
+            return {}
+        return {"SpatialReference": f"https://github.com/templateflow/tpl-{self.space}"}
 
     def _path(self, ending: str, **entities: str) -> Path:
         return derivative_path(self.output_dir, self.entities | entities, ending)

@@ -125,7 +125,7 @@ def _whole_brain(values: np.ndarray, n_non_steady: int) -> tuple[np.ndarray, ...
 def _compcor(
     tissues: dict[str, np.ndarray], cosines: np.ndarray
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """Principal components of high-passed, standardised series (Behzadi and others, 2007)."""
+    """CompCor: the principal components of high-passed, standardised series."""
     drift = np.linalg.qr(np.column_stack([np.ones(len(cosines)), cosines]))[0].astype(np.float32)
     products = {}
     for name, values in tissues.items():

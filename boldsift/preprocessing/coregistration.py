@@ -20,9 +20,16 @@ from boldsift.preprocessing.interpolation import (
     sample_with_gradient,
     voxel_centres,
 )
-from boldsift.preprocessing.rigid import apply_affine, rigid_jacobian, rigid_matrix, step_length
+from boldsift.preprocessing.rigid import (
+    apply_affine,
+    rigid_jacobian,
+    rigid_matrix,
+    rigid_parameters,
+    step_length,
+)
 
 _PROBE_MM = 8.0
+_NEARBY_MM = 30.0
 _LEAST_NEARBY_QUALITY = 0.1
 
 
@@ -38,7 +45,7 @@ class Alignment:
 
 def foreground(data: np.ndarray) -> np.ndarray:
     """Tell tissue from air, roughly."""
-    return data > 0.25 * data[data >= data.mean()].mean()
+    return data > 0.25 * data[data >= min(data.mean(), data.max())].mean()
 
 
 class _Fit:
@@ -209,4 +216,5 @@ def register_nearby(moving: Volume, fixed: Volume) -> np.ndarray | None:
     matrix = _head_fit(moving, channels, spacing=7.0, side=8).minimise(np.eye(4), 0.2)[1]
     fine = _head_fit(moving, channels, spacing=3.0, side=8)
     matrix = fine.minimise(matrix, 0.02)[1]
-    return matrix if fine.sharpness(matrix) > _LEAST_NEARBY_QUALITY else None
+    is_near = step_length(rigid_parameters(matrix, fine.centre)) < _NEARBY_MM
+    return matrix if is_near and fine.sharpness(matrix) > _LEAST_NEARBY_QUALITY else None

@@ -1,4 +1,4 @@
-"""Combining the echoes of a multi-echo run, weighted by T2* (Posse and others, 1999)."""
+"""Combining the echoes of a multi-echo run, weighted by T2*."""
 
 import numpy as np
 

@@ -17,10 +17,11 @@ from boldsift.preprocessing.opposite_encoding import Encoded, field_from_opposit
 
 _HERTZ_PER_UNIT = {"Hz": 1.0, "rad/s": 1 / (2 * np.pi), "T": 42.577478e6}
 _SMOOTHING_MM = 4.0
+_SPIKE_HERTZ = 15.0
 
 
 def measure_field(fieldmap: FieldMap, run: Encoded) -> Field:
-    """Estimate the field. ``run`` is the partner of EPI images that all share one direction."""
+    """Estimate the field. ``run`` stands in for a missing magnitude image or opposite EPI."""
     if fieldmap.kind == "epi":
         images = [Encoded(mean_image(scan), read_readout(scan)) for scan in fieldmap.scans]
         return field_from_opposites(images, run)
@@ -28,17 +29,14 @@ def measure_field(fieldmap: FieldMap, run: Encoded) -> Field:
     first = fieldmap.scans[0]
     measured = mean_image(first).canonical()
     magnitude = mean_image(fieldmap.magnitude).canonical() if fieldmap.magnitude else None
-    tissue = measured.data != 0
-    if magnitude is not None:
-        tissue = foreground(magnitude.resampled(measured.grid).data)
+    tissue = foreground((magnitude or run.image).resampled(measured.grid).data)
     if fieldmap.kind == "fieldmap":
         hertz = measured.data * _hertz_per_unit(first)
-        if magnitude is not None and _is_masked(measured.data, tissue):
-            tissue &= measured.data != 0
+        if np.count_nonzero(hertz[tissue]) > 0.5 * np.count_nonzero(tissue):
+            # Converters put zeros where they have masked the field.
+            tissue &= hertz != 0
     else:
         phase, seconds = _phase_change(fieldmap, measured)
-        if magnitude is None:
-            tissue &= _is_coherent(phase)
         tissue = _largest_part(tissue)
         hertz = _unwrapped(phase, tissue) / (2 * np.pi * seconds)
     return Field(_extended(Volume(hertz, measured.affine), tissue), magnitude)
@@ -56,11 +54,6 @@ def _hertz_per_unit(scan: Scan) -> float:
     if units not in _HERTZ_PER_UNIT:
         raise UnusableFieldMapError(f"the Units of {scan.path.name} must be Hz, rad/s or T")
     return _HERTZ_PER_UNIT[units]
-
-
-def _is_masked(values: np.ndarray, tissue: np.ndarray) -> bool:
-    """Tell whether zeros stand for "not measured", as they do when the air is all zero."""
-    return bool(np.count_nonzero(values[~tissue]) < 0.5 * np.count_nonzero(~tissue))
 
 
 def _phase_change(fieldmap: FieldMap, first: Volume) -> tuple[np.ndarray, float]:
@@ -93,11 +86,6 @@ def to_radians(phase: np.ndarray) -> np.ndarray:
     return phase * (np.pi / full) if low < 0 else phase * (2 * np.pi / full) - np.pi
 
 
-def _is_coherent(phase: np.ndarray) -> np.ndarray:
-    """Find tissue with no magnitude image: in air, neighbours' phases have nothing in common."""
-    return np.hypot(*(ndimage.uniform_filter(part(phase), 3) for part in (np.cos, np.sin))) > 0.6
-
-
 def _largest_part(mask: np.ndarray) -> np.ndarray:
     parts, _ = ndimage.label(mask)
     return mask & (parts == np.bincount(parts[mask], minlength=1).argmax())
@@ -122,5 +110,8 @@ def _extended(field: Volume, tissue: np.ndarray) -> Volume:
     nearest = ndimage.distance_transform_edt(
         ~tissue, field.grid.spacing.round(3), return_distances=False, return_indices=True
     )
-    filled = ndimage.median_filter(field.data[tuple(nearest)], 3)
+    filled = field.data[tuple(nearest)]
+    # The median would flatten true peaks, so it replaces only the spikes of failed unwrapping.
+    usual = ndimage.median_filter(filled, 3)
+    filled = np.where(np.abs(filled - usual) > _SPIKE_HERTZ, usual, filled)
     return coarsened(Volume(filled, field.affine), 0, _SMOOTHING_MM)

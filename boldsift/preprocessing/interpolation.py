@@ -111,7 +111,7 @@ def resampled_cubic(volume: Volume, grid: Grid, motion: np.ndarray) -> Volume:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _spline_taps(position: float, padded_size: int) -> tuple:
+def _spline_taps(position: np.float32, padded_size: int) -> tuple:
     """The first of four coefficients, and six times their weights."""
     one, three, four = np.float32(1), np.float32(3), np.float32(4)
     position = min(max(position, np.float32(0)), np.float32(padded_size - 4))
@@ -181,11 +181,11 @@ def sample_with_gradient(channels: np.ndarray, indices: np.ndarray) -> np.ndarra
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _linear_taps(position: float, size: int) -> tuple:
+def _linear_taps(position: np.float32, size: int) -> tuple:
     """The two neighbours, and the second one's weight. Outside, they are the same voxel."""
     inside = min(max(position, np.float32(0)), np.float32(size - 1))
     low = np.int32(inside)
-    high = min(low + 1, size - 1) if position >= 0 else 0
+    high = min(int(low) + 1, size - 1) if position >= 0 else 0
     return np.uint64(low), np.uint64(high), inside - np.float32(low)
 
 

@@ -60,6 +60,7 @@ class _Level:
         for axis, size in enumerate(grid.shape):
             if size > 1:
                 steepness += (np.gradient(blurred, axis=axis) / np.float32(grid.spacing[axis])) ** 2
+        for axis, size in enumerate(grid.shape):
             if size > 5:
                 np.moveaxis(steepness, axis, 0)[[0, -1]] = 0
         n_points = min(n_points, steepness.size // 2)
@@ -136,5 +137,5 @@ def aligned_mean(volumes: Sequence[np.ndarray], poses: np.ndarray, grid: Grid) -
     def aligned(index: int) -> np.ndarray:
         return resampled_cubic(Volume(volumes[index], grid.affine), grid, poses[index]).data
 
-    total = sum(map_stream(aligned, range(len(volumes))))
+    total = sum(map_stream(aligned, range(len(volumes))), np.zeros(grid.shape, np.float32))
     return Volume(total / np.float32(len(volumes)), grid.affine)

@@ -1,4 +1,4 @@
-"""The B0 field from EPI images with opposite phase encoding (Andersson and others, 2003).
+"""The B0 field from EPI images with opposite phase encoding.
 
 The field is the smooth one under which both images, once corrected, look most alike.
 """
@@ -88,7 +88,7 @@ class _Mismatch:
         shape = self.lines[0].shape
         self.places = np.arange(shape[2], dtype=np.float32)
         self.line_starts = np.arange(0, self.lines[0].size, shape[2]).reshape(*shape[:2], 1)
-        self.derivative = np.gradient(np.eye(shape[2], dtype=np.float32), axis=0)
+        self.derivative = np.asarray(np.gradient(np.eye(shape[2], dtype=np.float32), axis=0))
 
     def __call__(self, shifts: np.ndarray) -> tuple[float, np.ndarray]:
         """Give the cost, and its gradient for each voxel's shift."""

@@ -32,8 +32,10 @@ class Resampler:
         self.grid = grid
         self.to_voxels = np.linalg.inv(grid.affine)
         self.axis = distortion.axis if distortion else 0
-        shifts, self.gains = distortion.at(points) if distortion else (np.zeros(len(points)), 1.0)
-        self.shifts = np.ascontiguousarray(shifts, np.float32)
+        self.shifts = np.zeros(len(points), np.float32)
+        self.gains = np.ones(len(points), np.float32)
+        if distortion:
+            self.shifts[:], self.gains[:] = distortion.at(points)
 
     def sample(self, data: np.ndarray, pose: np.ndarray) -> np.ndarray:
         """Read one volume, in which the head has the given pose."""

@@ -1,6 +1,5 @@
 """Working through a run's volumes with only a few of them in memory."""
 
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -27,6 +26,6 @@ def map_stream(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator
 
     batch = read()
     while batch:
-        jobs = [read, *(partial(function, item) for item in batch)]
-        batch, *results = thread_map(operator.call, jobs)
+        jobs: list[Callable[[], Any]] = [read, *(partial(function, item) for item in batch)]
+        batch, *results = thread_map(lambda job: job(), jobs)
         yield from results

@@ -7,6 +7,8 @@ from boldsift.preprocessing.placement import Placement
 from boldsift.reports.brain import outline_slices
 from boldsift.reports.sections import Section
 
+_DOUBTFUL_QUALITY = 0.2
+
 
 def registration_section(
     placement: Placement, reference: Volume, boldref: Volume, mask: Volume, space: str
@@ -18,6 +20,11 @@ def registration_section(
         f"Registration quality: {placement.quality:.2f} of 1. "
         f"The run has signal in {covered:.0%} of the brain."
     )
+    if placement.quality < _DOUBTFUL_QUALITY:
+        section.notices.append(
+            "The registration's quality is low. Check the outlines: the cause may be strong "
+            "distortion, little contrast, or left and right swapped in one of the images."
+        )
     outlines = {"brain": placement.output_brain, "voxels with signal": mask}
     if placement.to_t1w is None:
         section.notices.append(

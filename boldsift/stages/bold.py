@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from boldsift.dataset.images import Volume, iter_volumes, load_image
+from boldsift.dataset.images import Volume, load_image
 from boldsift.dataset.names import run_entities
 from boldsift.dataset.preprocessed import RunWriter, write_rows
 from boldsift.dataset.records import Anatomy, PreparedRun, RawRun
@@ -16,6 +16,7 @@ from boldsift.errors import BadDataError, LeftOutError
 from boldsift.preprocessing.confounds import compute_confounds, tissue_points
 from boldsift.preprocessing.distortion import positive_number
 from boldsift.preprocessing.echoes import echo_weights, fit_t2star
+from boldsift.preprocessing.gaps import mended_volumes
 from boldsift.preprocessing.motion import motion_parameters
 from boldsift.preprocessing.placement import Placement, place_by_t1w, place_by_template
 from boldsift.preprocessing.resampling import Resampler
@@ -43,7 +44,7 @@ def preprocess_bold(
     placement = _register(run, reference, anatomy, settings)
     section = Section("Resampling and confounds")
     entities = run_entities(run.entities)
-    writer = RunWriter(context.output_dir, entities, space, _spatial_reference(space, anatomy))
+    writer = RunWriter(context.output_dir, entities, space)
 
     boldref, mask, regions = _choose_places(run, placement, reference, motion, section)
     resampler = Resampler(np.vstack(list(regions.values())), reference.grid, motion.distortion())
@@ -68,12 +69,10 @@ def preprocess_bold(
         "B-spline interpolation, and confounds were computed as fMRIPrep defines them."
     )
     section.methods = section.methods.strip()
-    metadata = {
-        key: value for key, value in run.echoes[0].metadata.items() if key in _KEPT_METADATA
+    metadata = _acquisition(run) | {
+        "SliceTimingCorrected": start_time is not None,
+        "DistortionCorrected": motion.shifts is not None,
     }
-    metadata.setdefault("TaskName", entities.get("task"))
-    metadata["SliceTimingCorrected"] = start_time is not None
-    metadata["DistortionCorrected"] = motion.shifts is not None
     writer.image("boldref", boldref, {"SkullStripped": False})
     if placement.to_t1w is not None:
         writer.coregistration(placement.to_t1w)
@@ -111,8 +110,17 @@ def _register(
     return placement
 
 
-def _spatial_reference(space: str, anatomy: Anatomy | None) -> dict[str, Any]:
-    return {"SpatialReference": "orig"} if space == "T1w" else {}
+def _acquisition(run: RawRun) -> dict[str, Any]:
+    """What the raw sidecar says that is still true after resampling."""
+    raw = run.echoes[0].metadata
+    kept = {"TaskName": run.entities.get("task")} | {k: raw[k] for k in _KEPT_METADATA if k in raw}
+    if run.timing.repetition_time is None and run.slice_times:
+        # With VolumeTiming, BIDS needs either the slices' times or the duration that they imply.
+        moments = np.unique(run.slice_times)
+        duration = moments[-1] * len(moments) / max(len(moments) - 1, 1)
+        if duration and not kept.keys() & {"AcquisitionDuration", "FrameAcquisitionDuration"}:
+            kept["FrameAcquisitionDuration"] = duration
+    return kept
 
 
 def _choose_places(
@@ -189,7 +197,7 @@ def _read_echoes(
     run: RawRun, n_non_steady: int, options: PreprocessingOptions, section: Section
 ) -> tuple[list[Iterator[np.ndarray]], float | None]:
     """Stream each echo; if slice timing is corrected, also give the moment that it is moved to."""
-    echoes = [iter_volumes(echo.path) for echo in run.echoes]
+    echoes = [mended_volumes(echo.path) for echo in run.echoes]
     repetition_time = run.timing.repetition_time
     if run.slice_times is None or not options.slice_timing:
         reason = "it is turned off" if run.slice_times else "the sidecar has no SliceTiming"

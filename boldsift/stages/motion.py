@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from boldsift.dataset.images import (
+    DamagedImageError,
     Grid,
     Volume,
-    iter_volumes,
     load_image,
     read_header,
     save_image,
@@ -19,6 +19,7 @@ from boldsift.errors import LeftOutError
 from boldsift.preprocessing.coregistration import foreground, register_nearby
 from boldsift.preprocessing.distortion import Distortion, UnusableFieldMapError, read_readout
 from boldsift.preprocessing.fieldmaps import mean_image, measure_field
+from boldsift.preprocessing.gaps import mended_volumes
 from boldsift.preprocessing.interpolation import resampled_cubic
 from boldsift.preprocessing.motion import aligned_mean, estimate_poses, typical_volume
 from boldsift.preprocessing.opposite_encoding import Encoded
@@ -60,7 +61,7 @@ def estimate_motion(context: Context, run: RawRun) -> Outcome:
     """Estimate a run's motion and distortion, and make its reference image."""
     options = context.settings.preprocessing
     section = Section("Reference image")
-    grid = _shared_grid(run)
+    grid = read_header(run.echoes[0].path).grid
     poses, n_non_steady, mean = _follow_head(run, grid, context.settings.dummy_scans)
     how = "detected" if context.settings.dummy_scans is None else "set by --dummy-scans"
     section.content.append(f"Non-steady-state volumes: {n_non_steady} ({how}).")
@@ -68,7 +69,7 @@ def estimate_motion(context: Context, run: RawRun) -> Outcome:
 
     means = [mean]
     for echo in run.echoes[1:]:
-        early = islice(iter_volumes(echo.path), n_non_steady, n_non_steady + _REFERENCE_VOLUMES)
+        early = islice(mended_volumes(echo.path), n_non_steady, n_non_steady + _REFERENCE_VOLUMES)
         means.append(aligned_mean(list(early), poses[n_non_steady:], grid))
     reference = mean
     if run.sbref is not None and options.sbref:
@@ -94,22 +95,12 @@ def estimate_motion(context: Context, run: RawRun) -> Outcome:
     return Outcome(motion, [section], {"non_steady_volumes": n_non_steady})
 
 
-def _shared_grid(run: RawRun) -> Grid:
-    first, *others = (read_header(echo.path) for echo in run.echoes)
-    if any(h.n_volumes != first.n_volumes or not h.grid.matches(first.grid) for h in others):
-        raise LeftOutError(
-            f"The echoes of {run.label} differ in length or grid, as after an aborted scan. "
-            "Convert the run again."
-        )
-    return first.grid
-
-
 def _follow_head(
     run: RawRun, grid: Grid, dummy_scans: int | None
 ) -> tuple[np.ndarray, int, Volume]:
     """Read the first echo once, for its poses, its non-steady volumes and its mean image."""
     path = run.echoes[0].path
-    stream = iter_volumes(path)
+    stream = mended_volumes(path)
     volumes = list(islice(stream, VOLUMES_EXAMINED))
     n_non_steady = count_non_steady(volumes) if dummy_scans is None else dummy_scans
     if (n_steady := max(0, run.timing.n_volumes - n_non_steady)) < FEWEST_VOLUMES:
@@ -129,11 +120,15 @@ def _follow_head(
 
 def _single_band(sbref: Scan, bold: Scan, mean: Volume, section: Section) -> Volume:
     """Bring the single-band image to the reference position, or fall back on the mean."""
-    image = mean_image(sbref)
+    try:
+        image = mean_image(sbref)
+    except DamagedImageError as damage:
+        section.notices.append(f"The single-band image was not used: {damage}")
+        return mean
     directions = [
         _encoding_direction(scan, volume) for scan, volume in ((sbref, image), (bold, mean))
     ]
-    if np.linalg.norm(directions[0]) * np.linalg.norm(directions[1]) * 0.95 > np.dot(*directions):
+    if np.dot(*directions) < 0.95 * np.linalg.norm(directions, axis=1).prod():
         problem = "its phase encoding differs from the run's"
     elif (motion := register_nearby(mean, image)) is None:
         problem = "it could not be aligned with the run"
@@ -158,7 +153,7 @@ def _distortion(
     try:
         readout = read_readout(bold)
         field = measure_field(fieldmap, Encoded(reference, readout))
-    except (UnusableFieldMapError, LeftOutError) as problem:
+    except (UnusableFieldMapError, DamagedImageError) as problem:
         section.notices.append(
             f"Distortion was not corrected with {fieldmap.scans[0].path.name}: "
             f"{str(problem).rstrip('.')}."

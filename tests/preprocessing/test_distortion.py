@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -102,6 +104,22 @@ def test_the_head_may_move_between_field_map_and_run(tmp_path, kind):
     fieldmap = make_fieldmap(kind, tmp_path, scans.moved(head, motion), field, "j")
     outcome, warped = correct(tmp_path, head, "j", fieldmap)
     assert_corrected(outcome, head, warped, "j")
+
+
+@pytest.mark.parametrize("magnitude", ["head", "flat", None])
+def test_a_field_that_is_mostly_zero_stays_so(tmp_path, magnitude):
+    head = scans.epi(6.0)
+    hertz = np.rint(np.maximum(scans.known_field(head.grid) - 15, 0))
+    images = {"head": head, "flat": Volume(np.ones_like(hertz), head.affine)}
+    fieldmap = FieldMap(
+        "fieldmap",
+        (scans.scan(tmp_path / "field.nii", Volume(hertz, head.affine), Units="Hz"),),
+        magnitude and scans.scan(tmp_path / "magnitude.nii", images[magnitude]),
+    )
+    run = scans.raw_run(tmp_path, [scans.distorted(head, hertz, "j")] * 5, encoding("j"))
+    outcome = estimate_motion(scans.context(tmp_path), replace(run, fieldmap=fieldmap))
+    found = outcome.value.distortion().shifts.data / scans.READOUT_TIME
+    assert np.abs(found - hertz)[head.data > 600].mean() < 0.1
 
 
 def test_a_phase_difference_needs_no_magnitude(tmp_path):

@@ -185,6 +185,18 @@ def test_non_steady_volumes_are_flagged_and_kept(tmp_path, anatomy, dummy_scans,
     assert nib.load(run.bold).shape[3] == 12
 
 
+def test_a_few_nan_voxels_change_little(tmp_path, anatomy):
+    images = noisy([HEAD] * 8)
+    clean, _ = preprocess(tmp_path / "clean", scans.raw_run(tmp_path, images), anatomy)
+    for image in images:
+        image.data[0, 0, 0] = image.data[11, 20, 20] = np.nan
+    images[4].data[16, 20:23, 18] = np.nan
+    gappy, _ = preprocess(tmp_path / "gappy", scans.raw_run(tmp_path, images), anatomy)
+    change = load_image(gappy.bold).data - load_image(clean.bold).data
+    assert change.std(axis=3).max() < 5
+    assert np.abs(change).max() < 60
+
+
 def test_uneven_volumes_keep_their_times(tmp_path, anatomy):
     timing = Timing(6, None, (0, 2, 9, 11, 20, 22))
     slice_times = tuple(np.linspace(0, 1.9, HEAD.data.shape[2]))
