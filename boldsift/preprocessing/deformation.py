@@ -45,7 +45,10 @@ def deform(
     """
     grid = grid_around(region, levels[0].spacing, _MARGIN)
     transform = Transform(matrix, np.zeros((3, *grid.shape), np.float32), grid)
-    view = Volume(np.ones_like(moving.data), moving.affine)
+    # One voxel as large as the whole field of view tells what lies inside it.
+    extent = np.array(moving.data.shape)
+    to_view = np.vstack([np.column_stack([np.diag(extent), (extent - 1) / 2]), [0, 0, 0, 1]])
+    view = Volume(np.ones((1, 1, 1)), moving.affine @ to_view)
     for level in levels:
         grid = grid_around(region, level.spacing, _MARGIN)
         weight = pull(region, grid) * transform.pull(view, grid)

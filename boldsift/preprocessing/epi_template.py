@@ -9,15 +9,15 @@ from boldsift.dataset.templates import Template
 from boldsift.errors import LeftOutError
 from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.deformation import Level, deform
-from boldsift.preprocessing.fields import blur
 from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.transforms import Transform
 
 _BRIGHTNESS = {"GM": 1.0, "WM": 0.75, "CSF": 1.2}
-_LEAST_OVERLAP = 0.5
-_LEAST_QUALITY = 0.4
-# Far stiffer than for a T1w image: an EPI shows less anatomy, and has lost signal near air.
-_LEVELS = (Level(8, 15, 2.0, 0.8), Level(4, 20, 2.5, 1.0))
+_THINNEST_SLAB = 24.0
+_LEAST_QUALITY = 0.5
+# Stiffer than for a T1w image, and with no coarse level: that would pull the cortex into the
+# holes where signal is lost near air.
+_LEVELS = (Level(3, 25, step_blur=2.0, field_blur=0.7),)
 
 
 @dataclass(frozen=True)
@@ -38,17 +38,23 @@ def register_epi_to_template(reference: Volume, template: Template) -> EpiRegist
     LeftOutError
         If the image does not match.
     """
+    thickness = float((reference.grid.spacing * reference.grid.shape).min())
+    if thickness < _THINNEST_SLAB:
+        raise LeftOutError(
+            f"A slab of {thickness:.0f} mm cannot be registered straight to {template.name}: that "
+            f"takes {_THINNEST_SLAB:.0f} mm. Add a T1w image."
+        )
     tissues = {name: coarsened(shares, 2.0, 0) for name, shares in template.tissues.items()}
     shaded = np.sum([_BRIGHTNESS[name] * tissues[name].data for name in tissues], axis=0)
     brain = Volume(shaded, tissues["GM"].affine)
     image = coarsened(reference, 2.0, 0)
-    matrix, quality = place_template(brain, image, _LEAST_OVERLAP)
+    matrix, quality = place_template(brain, image, least_overlap=min(0.5, thickness / 200))
     if not quality >= _LEAST_QUALITY:
         raise LeftOutError(
             f"The registration to {template.name} failed (quality {max(quality, 0):.2f}, where "
-            f"{_LEAST_QUALITY} is needed). Without a T1w image, a run must show most of the brain."
+            f"{_LEAST_QUALITY} is needed). Check the run's orientation, or add a T1w image."
         )
     typical = np.median(image.data[image.data >= image.data.mean()])
     moving = Volume(np.clip(image.data / typical, 0, 1.5), image.affine)
-    region = Volume(blur(shaded > 0.5, 2.0) > 0.1, brain.affine)
+    region = Volume(shaded > 0.5, brain.affine)
     return EpiRegistration(deform(brain, region, moving, matrix, _LEVELS), quality)

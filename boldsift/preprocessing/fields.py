@@ -9,6 +9,7 @@ from numba import njit
 from boldsift.dataset.images import Grid, Volume
 from boldsift.parallel import thread_count, thread_map
 from boldsift.preprocessing.interpolation import coarsened
+from boldsift.preprocessing.rigid import apply_affine
 
 _NO_FIELD = np.zeros((3, 0, 0, 0), np.float32)
 _VOXELS_WORTH_A_THREAD = 200_000
@@ -174,6 +175,16 @@ def sample(array: np.ndarray, affine: np.ndarray, points: np.ndarray) -> np.ndar
     origin = inverse * [0, 0, 0, 1]
     field = np.transpose(points)[:, None, None]
     return interpolate(array, field.shape[1:], origin, field, inverse[:3, :3])[..., 0, 0, :]
+
+
+def box_around(grid: Grid, points: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
+    """Give the first and past-the-last indices of the box within ``margin`` mm of n x 3 points."""
+    voxels = apply_affine(np.linalg.inv(grid.affine), points).T.copy()
+    low, high = (
+        voxels.min(axis=1) - margin / grid.spacing,
+        voxels.max(axis=1) + margin / grid.spacing,
+    )
+    return np.maximum(low, 0).astype(int), np.minimum(np.ceil(high) + 1, grid.shape).astype(int)
 
 
 def grid_around(mask: Volume, spacing: float, margin: float) -> Grid:

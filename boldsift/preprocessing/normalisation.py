@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.images import Grid, Volume
 from boldsift.dataset.templates import Template
 from boldsift.preprocessing.bias import bias_correction
 from boldsift.preprocessing.brain_mask import brain_mask
 from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.deformation import Level, deform
-from boldsift.preprocessing.fields import at_scale, grid_around, packed, pull, sample
+from boldsift.preprocessing.fields import box_around, pull, sample
 from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.rigid import apply_affine
-from boldsift.preprocessing.tissues import TISSUES, segment
+from boldsift.preprocessing.template_guide import Guide, guide_from
+from boldsift.preprocessing.tissues import segment
 from boldsift.preprocessing.transforms import Transform
 
 LEAST_PLACEMENT_SCORE = 0.3
@@ -44,11 +45,6 @@ class Normalised:
     """Between the normalised image and the template, inside the template's brain."""
 
 
-def coarse_brain(template: Template) -> Volume:
-    """Give the template as :func:`place_template` takes it."""
-    return coarsened(template.t1w, 2.0, 0)
-
-
 def normalise(head: Volume, template: Template) -> Normalised:
     """Process a T1w image, with or without skull, in any orientation.
 
@@ -57,69 +53,62 @@ def normalise(head: Volume, template: Template) -> Normalised:
     NormalisationError
         If no brain is found, or the result is unlike the template.
     """
-    outline = coarsened(head, 2.0, 0)
-    matrix, score = place_template(coarse_brain(template), outline)
+    guide, outline = guide_from(template), coarsened(head, 2.0, 0)
+    matrix, score = place_template(guide.outline, outline)
     if not score >= LEAST_PLACEMENT_SCORE:
         raise NormalisationError(
             f"no whole brain with T1 contrast was found (local correlation {score:.2f}, "
             f"where {LEAST_PLACEMENT_SCORE} is needed)"
         )
-    region = coarsened(template.mask, 1.5, 0)
-    priors = [at_scale(template.tissues[name], 3.0) for name in TISSUES]
-    probes = grid_around(region, 4.5, 0)
-    inside = pull(region, probes) > 0.9
-    points = probes.to_world(np.argwhere(inside))
-    shares = np.array([pull(prior, probes)[inside] for prior in priors])
-    t1w = _around(head, apply_affine(matrix, points))
-    bias_grid = coarsened(outline, 4.0, 0).grid
+    places = apply_affine(matrix, guide.probes)
+    t1w, whole = _around(head, places), coarsened(outline, 4.0, 0).grid
+    moving = _scaled(t1w, _correction(t1w, whole, places, guide))
+    np.clip(moving.data, 0, _BRIGHTEST, out=moving.data)
+    to_t1w = deform(guide.t1w, guide.region, moving, matrix, _levels(t1w))
+    del moving
 
-    def corrected(places: np.ndarray) -> tuple[Volume, Volume]:
-        values = sample(t1w.data, t1w.affine, places)
-        seen = values > 0.05 * np.percentile(values, 75)
-        factor = bias_correction(bias_grid, places[seen], values[seen], shares[:, seen])
-        return Volume(t1w.data * pull(factor, t1w.grid), t1w.affine), factor
-
-    first, _ = corrected(apply_affine(matrix, points))
-    expected = sample(template.t1w.data.T, template.t1w.affine[:, [2, 1, 0, 3]], points)
-    fixed = _cropped(template.t1w, points)
-    fixed = Volume(fixed.data / np.median(expected[shares[2] > 0.8]), fixed.affine)
-    moving = Volume(np.clip(first.data, 0, _BRIGHTEST), first.affine)
-    to_t1w = deform(fixed, region, moving, matrix, _levels(t1w))
-
-    places = to_t1w(points)
-    t1w, correction = corrected(places)
+    # With the tissues now in their right places, the bias is fitted afresh.
+    places = to_t1w(guide.probes)
+    correction = _correction(t1w, whole, places, guide)
+    t1w = _scaled(t1w, correction)
     found = sample(t1w.data, t1w.affine, places)
-    correlation = float(np.corrcoef(found[found > 0], expected[found > 0])[0, 1])
+    correlation = float(np.corrcoef(found[found > 0], guide.probe_values[found > 0])[0, 1])
     if not correlation >= LEAST_CORRELATION:
         raise NormalisationError(
             f"the normalised image correlates {correlation:.2f} with the template, where "
             f"{LEAST_CORRELATION} is needed"
         )
     to_template = to_t1w.inverse()
-    stacked = Volume(np.stack([prior.data for prior in priors]), priors[0].affine)
-    mask = brain_mask(t1w, to_template.pull(region, t1w.grid))
-    carried = to_template.pull(stacked, t1w.grid).reshape(3, -1).compress(mask.ravel(), axis=1)
-    tissues = segment(t1w, mask, carried)
+    smooth_grid = coarsened(t1w, 2.0, 0).grid
+
+    def carried(shares: Volume) -> np.ndarray:
+        return pull(Volume(to_template.pull(shares, smooth_grid), smooth_grid.affine), t1w.grid)
+
+    mask = brain_mask(t1w, carried(guide.region))
+    tissues = segment(t1w, mask, np.array([carried(prior)[mask] for prior in guide.priors]))
     return Normalised(
         t1w, Volume(mask, t1w.affine), tissues, correction, to_t1w, to_template, correlation
     )
 
 
-def _cropped(image: Volume, points: np.ndarray) -> Volume:
-    """View the box that holds ``points`` and the scalp around them, with axes near RAS."""
-    image = image.canonical()
-    voxels = apply_affine(np.linalg.inv(image.affine), points)
-    margin = _SCALP_MARGIN / image.grid.spacing
-    low = np.maximum(voxels.min(axis=0) - margin, 0).astype(int)
-    high = np.ceil(voxels.max(axis=0) + margin).astype(int)
-    affine = image.affine.copy()
-    affine[:3, 3] = image.grid.to_world(low)
-    return Volume(image.data[tuple(map(slice, low, high + 1))], affine)
+def _correction(t1w: Volume, grid: Grid, places: np.ndarray, guide: Guide) -> Volume:
+    values = sample(t1w.data, t1w.affine, places)
+    seen = values > 0.05 * np.median(values[values > 0])
+    return bias_correction(grid, places[seen], values[seen], guide.probe_shares[:, seen])
+
+
+def _scaled(image: Volume, factor: Volume) -> Volume:
+    values = pull(factor, image.grid)
+    return Volume(np.multiply(values, image.data, out=values), image.affine)
 
 
 def _around(head: Volume, points: np.ndarray) -> Volume:
-    small = coarsened(_cropped(head, points), _FINEST_VOXEL, 0)
-    return Volume(packed(small.data), small.affine)
+    """Keep the box that holds ``points`` and the scalp around them, no finer than is useful."""
+    head = head.canonical()
+    low, high = box_around(head.grid, points, _SCALP_MARGIN)
+    affine = head.affine.copy()
+    affine[:3, 3] = head.grid.to_world(low)
+    return coarsened(Volume(head.data[tuple(map(slice, low, high))], affine), _FINEST_VOXEL, 0)
 
 
 def _levels(t1w: Volume) -> list[Level]:

@@ -12,9 +12,10 @@ from boldsift.errors import LeftOutError
 from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.fields import at_scale, pull
 from boldsift.preprocessing.interpolation import coarsened
-from boldsift.preprocessing.normalisation import LEAST_PLACEMENT_SCORE, coarse_brain
+from boldsift.preprocessing.normalisation import LEAST_PLACEMENT_SCORE
 from boldsift.preprocessing.patches import Patches, refine
 from boldsift.preprocessing.rigid import apply_affine
+from boldsift.preprocessing.template_guide import guide_from
 
 _LEAST_AGREEMENT = 0.75
 
@@ -29,7 +30,7 @@ class Head:
 
 
 def _read(path: Path) -> Volume:
-    """Read a T1w image. Repeats along a fourth axis are averaged."""
+    """Read a T1w image. Repeats along a fourth axis are added up."""
     volumes = iter_volumes(path)
     total, header = next(volumes), read_header(path)
     for volume in volumes:
@@ -45,7 +46,7 @@ def average_t1ws(paths: Sequence[Path], template: Template) -> Head:
     """
     if len(paths) == 1:
         return Head(_read(paths[0]), list(paths), [])
-    brain = coarse_brain(template)
+    brain = guide_from(template).outline
     average: _Average | None = None
     sources, notices = [], []
     for path in sorted(paths, key=lambda path: round(np.prod(read_header(path).grid.spacing), 2)):

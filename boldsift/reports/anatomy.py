@@ -10,7 +10,7 @@ from boldsift.preprocessing.t1w_average import Head
 from boldsift.reports.brain import outline_slices
 from boldsift.reports.sections import Section
 
-_USUAL_CORRELATION = 0.7
+_USUAL_CORRELATION = 0.75
 
 
 def anatomy_section(head: Head, result: Normalised, template: Template) -> Section:

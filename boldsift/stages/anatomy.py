@@ -11,9 +11,8 @@ from boldsift.dataset.names import derivative_path, sidecar_path
 from boldsift.dataset.records import Anatomy, Scan
 from boldsift.dataset.templates import Template, load_template, template_grid
 from boldsift.errors import LeftOutError
-from boldsift.preprocessing.fields import pull
+from boldsift.preprocessing.fields import box_around, pull
 from boldsift.preprocessing.normalisation import NormalisationError, Normalised, normalise
-from boldsift.preprocessing.rigid import apply_affine
 from boldsift.preprocessing.t1w_average import Head, average_t1ws
 from boldsift.preprocessing.transforms import save_transform
 from boldsift.reports.anatomy import anatomy_section
@@ -78,7 +77,8 @@ def process_anatomy(context: Context, participant: str, t1ws: tuple[Scan, ...]) 
 
 def _rounded(volume: Volume) -> Volume:
     """Drop digits that mean nothing, and that would make a file large and slow to pack."""
-    return Volume(np.rint(volume.data * 256) / 256, volume.affine)
+    steps = volume.data * 256
+    return Volume(np.divide(np.rint(steps, out=steps), 256, out=steps), volume.affine)
 
 
 def _save_images(
@@ -129,10 +129,7 @@ def _save_slabs(
     low, high = np.zeros(3, int), np.array(grid.shape)
     if within is not None:
         points = within.grid.to_world(np.argwhere(within.data[::2, ::2, ::2]) * 2)
-        voxels = apply_affine(np.linalg.inv(grid.affine), points).T.copy()
-        margin = 4 * within.grid.spacing.max() / grid.spacing
-        low = np.maximum(voxels.min(axis=1) - margin, 0).astype(int)
-        high = np.minimum(voxels.max(axis=1) + margin + 1, high).astype(int)
+        low, high = box_around(grid, points, 4 * within.grid.spacing.max())
 
     def slabs() -> Iterator[np.ndarray]:
         for first in range(0, grid.shape[2], _PLANES_AT_ONCE):
