@@ -127,18 +127,18 @@ def write_json(path: Path, content: Mapping[str, Any]) -> Path:
 
 def write_array(path: Path, array: np.ndarray) -> Path:
     """Write one array as ``.npy``, which later steps can map into memory."""
-    with atomic_path(path) as partial:
-        np.save(partial, array, allow_pickle=False)
-    return path
+    return write_rows(path, [array], array.shape, array.dtype)
 
 
-def write_rows(path: Path, rows: Iterable[np.ndarray], shape: tuple[int, int]) -> Path:
-    """Write a float32 ``.npy`` matrix a row at a time."""
-    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+def write_rows(
+    path: Path, rows: Iterable[np.ndarray], shape: tuple[int, ...], dtype: Any = np.float32
+) -> Path:
+    """Write a ``.npy`` file piece by piece. Unlike ``numpy.save``, it says why a write failed."""
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
     with atomic_path(path) as partial, partial.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
         for row in rows:
-            file.write(row.astype("<f4").tobytes())
+            file.write(np.ascontiguousarray(row, dtype).data)
     return path
 
 

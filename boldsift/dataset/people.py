@@ -113,7 +113,8 @@ class PeopleTable:
         cells = self._cells(name)
         given = [cell for cell in cells.dropna() if cell not in MISSING_NUMBERS]
         n_alike = sum(bool(_LOOKS_LIKE_NUMBER.fullmatch(cell)) for cell in given)
-        is_coded = not any(map(is_number, given)) and len(set(given)) <= MOST_CODES
+        # Such as 3T and 7T.
+        is_coded = all(cell[-1].isalpha() for cell in given) and len(set(given)) <= MOST_CODES
         if is_coded or 2 * n_alike <= len(given):
             return self.levels(name)
         return pd.Series(numbers(self.rows, str(cells.name), self.path), cells.index)

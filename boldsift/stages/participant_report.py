@@ -75,7 +75,7 @@ def _summary(
     section.notices += [f"{problem.label}: {problem.message}" for problem in problems]
     section.notices += [f"{step.subject}: {step.reason}" for step in steps if step.reason]
     rows = [
-        {"run": record.label}
+        {"run": record.label.partition("_")[2]}
         | {
             title: record.metrics[key]
             for key, title in METRIC_NAMES.items()
