@@ -90,6 +90,22 @@ def searchlight(
     -------
     array of shape (n_voxels,)
     """
+    codes = np.unique(target, return_inverse=True)[1]
+    tested = np.bincount(np.concatenate([codes[test] for _, test in splits]))
+    hits = searchlight_hits(values, codes, splits, mask, affine, radius, penalty)
+    return np.mean(hits[:, np.flatnonzero(tested)] / tested[tested > 0], axis=1)
+
+
+def searchlight_hits(
+    values: np.ndarray,
+    codes: np.ndarray,
+    splits: Sequence[Split],
+    mask: np.ndarray,
+    affine: np.ndarray,
+    radius: float,
+    penalty: float | None = None,
+) -> np.ndarray:
+    """Count each sphere's right answers, voxels x classes, for classes numbered from 0."""
     frames = np.reshape(values, (len(values), -1, values.shape[-1]))
     n_samples, n_frames, n_voxels = frames.shape
     offsets = sphere_offsets(affine, radius)
@@ -106,22 +122,17 @@ def searchlight(
     row_at = np.full(mask.shape + 2 * margin, n_voxels)
     row_at[tuple(centres.T)] = np.arange(n_voxels)
 
-    codes = np.unique(target, return_inverse=True)[1]
     folds = [_Fold(codes, split) for split in splits]
-    tested = np.bincount(np.concatenate([codes[test] for _, test in splits]))
     fold_scores = _primal_scores if 2 * width < n_samples else _dual_scores
 
-    def accuracy(batch: np.ndarray) -> np.ndarray:
+    def count_hits(batch: np.ndarray) -> np.ndarray:
         rows = row_at[tuple(np.moveaxis(batch[:, None] + offsets, 2, 0))]
         spheres = by_voxel[rows].reshape(len(batch), width, n_samples).astype(float)
-        recall = np.zeros(len(batch))
+        hits = np.zeros((len(batch), codes.max() + 1))
         for fold, scores in zip(folds, fold_scores(spheres, folds, penalty), strict=True):
-            predicted, truth = (
-                np.where(fold.known, scores, -np.inf).argmax(axis=2),
-                codes[fold.test],
-            )
-            recall += (predicted == truth) @ (1 / tested[truth])
-        return recall / np.count_nonzero(tested)
+            predicted = np.where(fold.known, scores, -np.inf).argmax(axis=2)
+            hits += (predicted == codes[fold.test]) @ np.eye(hits.shape[1])[codes[fold.test]]
+        return hits
 
     n_batches = min(-(-n_voxels * width * n_samples // _VALUES_AT_ONCE), n_voxels)
-    return np.concatenate(thread_map(accuracy, np.array_split(centres, n_batches)))
+    return np.concatenate(thread_map(count_hits, np.array_split(centres, n_batches)))

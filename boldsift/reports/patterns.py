@@ -1,0 +1,115 @@
+"""Where in the brain a model looks: its patterns and its selections, as files and figures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from boldsift.dataset.cohort import FeatureSet
+from boldsift.dataset.images import save_image
+from boldsift.dataset.names import safe_label, stem
+from boldsift.dataset.tables import write_table
+from boldsift.dataset.templates import background
+from boldsift.inference.clusters import cluster_table
+from boldsift.inference.tables import on_grid
+from boldsift.reports.brain import statistic_slices
+from boldsift.reports.connections import connectome_figure, matrix_figure
+from boldsift.reports.sections import Figure, Section, Table
+from boldsift.validation.model import Member, estimator_of
+
+Content = list[Figure | Table]
+
+_SHOWN_PERCENTILE = 97
+_LISTED = 200
+_PATTERN = "Haufe pattern"
+_FREQUENCY = "share of folds"
+
+
+def _map(
+    path: Path, values: np.ndarray, features: FeatureSet, label: str, atlases: Sequence[str | Path]
+) -> Content:
+    assert features.grid is not None and features.voxels is not None
+    volume, space = on_grid(values, features.grid, features.voxels), features.all_entities["space"]
+    save_image(path.with_name(f"{path.name}_statmap.nii.gz"), volume)
+    threshold = float(np.percentile(np.abs(values), _SHOWN_PERCENTILE))
+    caption = f"{label}: the strongest {100 - _SHOWN_PERCENTILE}% of voxels."
+    if label.startswith(_FREQUENCY):
+        threshold, caption = 0.5, "Voxels that more than half of the folds selected."
+    clusters = cluster_table(volume, threshold, atlases, space, min_voxels=2)
+    return [
+        statistic_slices(path.name, caption, volume, label, threshold, background(space)),
+        Table(path.name, f"Clusters of that map ({label}).", clusters),
+    ]
+
+
+def _strongest(names: pd.DataFrame, values: np.ndarray, path: Path, label: str) -> Table:
+    order = np.argsort(-np.abs(values), kind="stable")[: min(_LISTED, np.count_nonzero(values))]
+    return Table(path.name, f"{label}: the strongest.", names.assign(value=values).iloc[order])
+
+
+def _matrix(path: Path, values: np.ndarray, features: FeatureSet, label: str) -> Content:
+    regions = features.regions
+    matrix = values.reshape(len(regions), -1)
+    edges = (matrix * (1 - np.eye(len(regions)))).ravel()
+    if not np.tril(matrix, -1).any():
+        matrix = matrix + np.triu(matrix, 1).T
+    table = pd.DataFrame(matrix, columns=list(regions))
+    table.insert(0, "Node", regions, allow_duplicates=True)
+    write_table(path.with_name(f"{path.name}_relmat.tsv"), table)
+    names = pd.MultiIndex.from_product([regions] * 2).to_frame(False, ["region_1", "region_2"])
+    if features.coordinates is None:
+        figure = matrix_figure(path.name, f"{label} of every edge.", matrix, label)
+    else:
+        caption = f"{label}: the strongest edges."
+        figure = connectome_figure(path.name, caption, matrix, features.coordinates, 100)
+    return [figure, _strongest(names, edges, path, label)]
+
+
+def _content(
+    path: Path, values: np.ndarray, features: FeatureSet, label: str, atlases: Sequence[str | Path]
+) -> Content:
+    if features.kind == "map":
+        return _map(path, values, features, label, atlases)
+    if features.kind == "matrix":
+        return _matrix(path, values, features, label)
+    if features.kind == "table":
+        cells = pd.MultiIndex.from_product([features.regions, features.columns])
+        return [_strongest(cells.to_frame(False, ["region", "metric"]), values, path, label)]
+    return [_strongest(pd.DataFrame({"feature": np.arange(len(values)) + 1}), values, path, label)]
+
+
+def _rules(member: Member, target: str) -> Content:
+    if not hasattr(estimator := estimator_of(member.learner), "rules"):
+        return []
+    names = None if member.selected is None else [f"feature{n + 1}" for n in member.selected]
+    rows = pd.DataFrame({"rule": estimator.rules(names, target)})
+    return [Table(f"{member.name}_rules", "The final model's rules, in standard deviations.", rows)]
+
+
+def pattern_section(
+    folder: Path,
+    features: FeatureSet,
+    member: Member,
+    frequency: np.ndarray | None,
+    targets: Sequence[str],
+    atlases: Sequence[str | Path],
+) -> Section:
+    """Write one family's maps into ``folder``. ``targets`` names each of the model's scores."""
+    assert member.pattern is not None
+    section = Section(f"Where the model looks: {features.name}")
+    section.content.append(
+        "A pattern is each feature's covariance with this family's score, fitted on everyone; it "
+        f"is positive where a high value points to {' or '.join(targets)}. It is no test: a model "
+        "that scores chance has a pattern too."
+    )
+    for target, pattern in zip(targets, member.pattern, strict=True):
+        term = {"term": safe_label(target)} if len(targets) > 1 else {}
+        path = folder / stem(features.entities | term | {"stat": "pattern"})
+        label = f"{_PATTERN} of {target}" if term else _PATTERN
+        section.content += _content(path, pattern, features, label, atlases)
+    if frequency is not None and features.kind != "arrays":
+        path = folder / stem(features.entities | {"stat": "selection"})
+        section.content += _content(path, frequency, features, _FREQUENCY, atlases)
+    section.content += _rules(member, targets[0])
+    return section

@@ -1,0 +1,94 @@
+"""The steps that need no targets. One fit serves every candidate and permutation of a fold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boldsift.settings import Settings
+from boldsift.validation.adjustment import Adjustment, fit_adjustment
+from boldsift.validation.samples import Family, Kind, Samples
+from boldsift.validation.tangent import tangent_reference, tangent_vectors
+
+Arrays = dict[str, np.ndarray]
+
+
+def _fit_representation(kind: Kind, values: np.ndarray, settings: Settings) -> Arrays:
+    if kind == "correlations":
+        return {"reference": tangent_reference(values, settings.prediction.tangent_shrinkage)}
+    if kind == "ica":
+        from boldsift.features.ica_features import IcaFeatures
+
+        return IcaFeatures(settings).fit(list(values)).to_arrays()
+    return {}
+
+
+def _upper_triangle(n_entries: int, kind: Kind) -> np.ndarray:
+    size = round(n_entries**0.5)
+    return np.ravel_multi_index(np.triu_indices(size, int(kind == "symmetric")), (size, size))
+
+
+def _represent(kind: Kind, state: Arrays, values: np.ndarray, settings: Settings) -> np.ndarray:
+    if kind == "correlations":
+        return tangent_vectors(values, state["reference"], settings.prediction.tangent_shrinkage)
+    if kind == "symmetric":
+        return values.take(_upper_triangle(values.shape[1], kind), axis=1)
+    if kind == "ica":
+        from boldsift.features.ica_features import IcaFeatures
+
+        return IcaFeatures.from_arrays(settings, state).transform(list(values))
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    """A family's fitted representation (tangent reference, group ICA) and adjustment."""
+
+    kind: Kind
+    state: Arrays
+    adjustment: Adjustment
+    n_inputs: int
+    """The family's own columns; for ICA, those that the components give."""
+
+    @property
+    def sources(self) -> np.ndarray:
+        """The family's own column behind each prepared one."""
+        if self.kind in ("symmetric", "correlations"):
+            return _upper_triangle(self.n_inputs, self.kind)[self.adjustment.columns]
+        return self.adjustment.columns
+
+    def apply(
+        self,
+        values: np.ndarray,
+        sites: np.ndarray | None,
+        covariates: np.ndarray | None,
+        settings: Settings,
+    ) -> np.ndarray:
+        """Prepare new rows."""
+        table = _represent(self.kind, self.state, values, settings)
+        return self.adjustment.apply(table, sites, covariates)
+
+
+def _of(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    return None if values is None else values[rows]
+
+
+def prepare(
+    family: Family, samples: Samples, rows: np.ndarray, learned: np.ndarray, settings: Settings
+) -> tuple[Preparation, np.ndarray]:
+    """Fit on the positions ``learned`` within ``rows``, then prepare all of ``rows``."""
+    options = settings.prediction
+    values = np.asarray(family.load()[rows])
+    # Training rows come first, so unless some are passed over a slice spares a copy.
+    basis = slice(len(learned)) if learned[-1] == len(learned) - 1 else learned
+    state = _fit_representation(family.kind, values[basis], settings)
+    table = _represent(family.kind, state, values, settings)
+    adjustment = fit_adjustment(
+        table[basis],
+        _of(samples.sites, rows[basis]) if options.harmonise else None,
+        _of(samples.covariates, rows[basis]) if options.regress_covariates else None,
+        family.standardise and options.standardise,
+        options.min_coverage,
+    )
+    n_inputs = (table if family.kind == "ica" else values).shape[1]
+    prepared = adjustment.apply(table, _of(samples.sites, rows), _of(samples.covariates, rows))
+    return Preparation(family.kind, state, adjustment, n_inputs), prepared

@@ -1,0 +1,169 @@
+"""One family in one outer fold: score every candidate on a split, and fit the chosen one."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from boldsift.catalog.learners import LEARNERS
+from boldsift.errors import UsageError
+from boldsift.learners.ridge import DualRidge, centre_gram
+from boldsift.progress import track
+from boldsift.selection.univariate import PearsonSelector
+from boldsift.validation.candidates import OWN_SIZE, Candidates
+from boldsift.validation.model import Reduction, Trained, Weights
+from boldsift.validation.ridge_search import RidgeScorer
+
+
+def _span(table: np.ndarray, n_fit: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give coordinates in the span of the centred fit rows, and the rows' mix for each axis."""
+    gram = centre_gram(table @ table[:n_fit].T, n_fit)
+    values, vectors = np.linalg.eigh(gram[:n_fit])
+    kept = values >= 1e-6 * values[-1]
+    mixes = vectors[:, kept] / np.sqrt(np.maximum(values[kept], np.finfo(np.float32).tiny))
+    return gram @ mixes, mixes
+
+
+class Search:
+    """Fits on a prepared table, whose training rows come first.
+
+    ``labels`` and ``coded`` hold the training rows' targets for each permutation, the observed
+    one first: as scikit-learn takes them, and as the scores of a perfect model.
+    """
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        table: np.ndarray,
+        labels: np.ndarray,
+        coded: np.ndarray,
+        groups: np.ndarray,
+        geometry: dict[str, np.ndarray],
+    ) -> None:
+        self.candidates, self.table, self.labels, self.coded = candidates, table, labels, coded
+        self.groups, self.geometry = groups, geometry
+        self.train = np.arange(len(groups))
+        self.selector_seconds = 0.0
+        """The time of the selector's fit to the observed targets of all training rows."""
+        self._selections: dict[int, list[Reduction]] = {}
+        self._penalties = np.array([point.get("alpha", 0) for point in candidates.grid], float)
+        self._ridge = RidgeScorer(table, self._penalties)
+        n_columns = table.shape[1]
+        self._sizes = [size for size in candidates.sizes if size < n_columns and n_columns > 1]
+        self._n_whole = len(candidates.sizes) - len(self._sizes)
+
+    def _reduction(self, selector: Any, table: np.ndarray, labels: np.ndarray) -> Reduction:
+        if hasattr(selector, "components_"):
+            reduction = Reduction(components=selector.components_, offset=selector.offset_)
+            kept = np.arange(len(selector.components_))
+        else:
+            kept = selector.get_support(indices=True)
+            reduction = Reduction(kept) if len(kept) else Reduction()
+        most = LEARNERS[self.candidates.learner].max_inputs
+        if not most or 0 < len(kept) <= most or self.candidates.sizes != (OWN_SIZE,):
+            return reduction
+        best = PearsonSelector(most).fit(reduction.apply(table), labels).get_support(indices=True)
+        return Reduction(kept[best] if len(kept) else best, reduction.components, reduction.offset)
+
+    def _select(self, fit: np.ndarray, index: int) -> list[Reduction]:
+        """Fit the selector, once if it ranks; give a reduction for each size that drops columns."""
+        labels = self.labels[index, fit]
+        if not self._sizes or np.ptp(labels) == 0:
+            return [Reduction()] * len(self._sizes)
+        table, reductions = self.table[fit], []
+        for size in reversed(self._sizes):
+            selector = self.candidates.new_selector(size, self.geometry)
+            try:
+                selector.fit(table, labels, groups=self.groups[fit])
+            except (TypeError, ValueError) as error:
+                raise self.refusal("selector", self.candidates.selector, error) from error
+            if size != OWN_SIZE and hasattr(selector, "ranking_"):
+                return [Reduction(np.sort(selector.ranking_[:each])) for each in self._sizes]
+            reductions.insert(0, self._reduction(selector, table, labels))
+        return reductions
+
+    @staticmethod
+    def refusal(option: str, name: str | None, error: Exception) -> UsageError:
+        """Word an estimator's complaint about its parameters or its data."""
+        return UsageError(
+            f"--{option} {name} cannot be fitted here: {error} "
+            f"Check [parameters.{name}], or choose another {option}."
+        )
+
+    def selection(self, index: int = 0) -> list[Reduction]:
+        """The reductions that all training rows give for one permutation, by size."""
+        if index not in self._selections:
+            start = time.process_time()
+            self._selections[index] = self._select(self.train, index)
+            if index == 0:
+                self.selector_seconds = time.process_time() - start
+        return self._selections[index]
+
+    def _trained(self, point: dict, table: np.ndarray, fit: np.ndarray, index: int) -> Trained:
+        labels, n_scores = self.labels[index, fit], self.coded.shape[2]
+        try:
+            return Trained(self.candidates, point, table, labels, self.groups[fit], n_scores)
+        except (TypeError, ValueError) as error:
+            raise self.refusal("estimator", self.candidates.learner, error) from error
+
+    def _inputs(self, table: np.ndarray, n_fit: int) -> np.ndarray:
+        """A linear learner finds the same model in the span of its rows, in far less time."""
+        is_wide = LEARNERS[self.candidates.learner].linear and table.shape[1] > n_fit
+        return _span(table, n_fit)[0] if is_wide else table
+
+    def _grid_scores(self, inputs: np.ndarray, fit: np.ndarray, index: int) -> np.ndarray:
+        if self.candidates.is_ridge:
+            known, new = np.split(np.arange(len(inputs)), [len(fit)])
+            coded = self.coded[[index]][:, fit]
+            return RidgeScorer(inputs, self._penalties).every_column(known, new, coded)[0]
+        known, new = np.split(inputs, [len(fit)])
+        grid = self.candidates.grid
+        return np.array([self._trained(point, known, fit, index).scores(new) for point in grid])
+
+    def _selected_scores(self, fit: np.ndarray, held: np.ndarray, which: np.ndarray) -> np.ndarray:
+        if self.candidates.is_ridge and self.candidates.is_univariate:
+            return self._ridge.best_columns(fit, held, self.coded[which][:, fit], self._sizes)
+        table, scores = self.table[np.append(fit, held)], []
+        for index in track(which, f"Fitting {self.candidates.selector} to permutations"):
+            is_known = self.candidates.selects_once or (index == 0 and fit is self.train)
+            reductions = self.selection(index) if is_known else self._select(fit, index)
+            inputs = [reduction.apply(table) for reduction in reductions]
+            if not self.candidates.is_ridge:
+                inputs = [self._inputs(own, len(fit)) for own in inputs]
+            scores.append([self._grid_scores(own, fit, index) for own in inputs])
+        return np.array(scores)
+
+    def _whole_scores(self, fit: np.ndarray, held: np.ndarray, which: np.ndarray) -> np.ndarray:
+        if self.candidates.is_ridge:
+            return self._ridge.every_column(fit, held, self.coded[which][:, fit])
+        inputs = self._inputs(self.table[np.append(fit, held)], len(fit))
+        permutations = track(which, f"Fitting {self.candidates.learner} to permutations")
+        return np.array([self._grid_scores(inputs, fit, index) for index in permutations])
+
+    def scores(self, fit: np.ndarray, held: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """Score held rows: permutations ``which`` x candidates, by size first x rows x scores."""
+        parts = [self._selected_scores(fit, held, which)] if self._sizes else []
+        if self._n_whole:
+            parts += [self._whole_scores(fit, held, which)[:, None]] * self._n_whole
+        scores = np.concatenate(parts, axis=1, dtype=np.float32)
+        return scores.reshape(len(which), self.candidates.count, len(held), -1)
+
+    def refit(self, candidate: int) -> tuple[Reduction, Weights | Trained]:
+        """Fit one candidate to the observed targets of all training rows."""
+        size, point = divmod(candidate, len(self.candidates.grid))
+        reduction = self.selection()[size] if size < len(self._sizes) else Reduction()
+        table = reduction.apply(self.table[: len(self.train)])
+        parameters = self.candidates.grid[point]
+        if self.candidates.is_ridge:
+            ridge = DualRidge(**parameters).fit(table, self.coded[0])
+            return reduction, Weights(ridge.coef_, ridge.intercept_)
+        if LEARNERS[self.candidates.learner].linear:
+            coordinates, mixes = _span(table, len(table))
+            estimator = self._trained(parameters, coordinates, self.train, 0).estimator
+            # An SVM votes between pairs of classes, which no single set of weights can express.
+            is_voting = self.coded.shape[2] > 1 and hasattr(estimator, "decision_function_shape")
+            if estimator is not None and not is_voting:
+                means = table.mean(axis=0, dtype=float)
+                weights = np.atleast_2d(estimator.coef_) @ mixes.T @ (table - means)
+                return reduction, Weights(weights, estimator.intercept_ - weights @ means)
+        return reduction, self._trained(parameters, table, self.train, 0)
