@@ -71,17 +71,21 @@ def _recall_errors(
             lowest = min(lowest, x[i] - centre[i])
             if x[i] - margins[i] > highest:
                 highest, start = x[i] - margins[i], i
-        error = _row_error(memory[start], x, x[start])
+        error = _row_error(memory, series, index, start, 0.0)
         for i in range(len(x)):
             if x[i] - margins[i] - lowest > error and i != start:
-                error = max(error, _row_error(memory[i], x, x[i]))
+                error = _row_error(memory, series, index, i, error)
         out[index] = error
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
-def _row_error(row: np.ndarray, x: np.ndarray, value: float) -> float:
-    error = 0.0
-    for j in range(len(x)):
-        excess = value - x[j] - row[j]
-        error = excess if excess > error else error
+@numba.njit(cache=True, nogil=True, inline="always")
+def _row_error(memory: np.ndarray, series: np.ndarray, index: int, i: int, error: float) -> float:
+    """Raise ``error`` to the largest entry of row i."""
+    # Few rows hold a larger entry, and the compiler vectorises a count but not a maximum.
+    value, n_larger = series[index, i], 0
+    for j in range(len(memory)):
+        n_larger += value - series[index, j] - memory[i, j] > error
+    if n_larger:
+        for j in range(len(memory)):
+            error = max(error, value - series[index, j] - memory[i, j])
     return error

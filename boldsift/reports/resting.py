@@ -37,9 +37,9 @@ def denoising_figure(before: np.ndarray, after: np.ndarray) -> Figure:
     panel = _Panel("% of pairs of voxels", (edges[1:] + edges[:-1]) / 2, lines)
     drawing = Drawing(460, 200)
     _draw(drawing, panel, "correlation", (0, 0, 460, 200), (-1, 1))
-    drawing.text(60, 42, "before", fill=_GREY)
-    drawing.text(60, 58, "after", fill=_BLUE)
-    drawing.text(248, 178, "0", "middle")
+    drawing.text(72, 42, "before", fill=_GREY)
+    drawing.text(72, 58, "after", fill=_BLUE)
+    drawing.text(254, 178, "0", "middle")
     caption = "Correlations between voxels across the brain. Denoising should centre them near 0."
     return drawing.figure("denoising", caption)
 
@@ -95,7 +95,7 @@ def _draw(
     cell: tuple[float, float, float, float],
     x_range: tuple[float, float],
 ) -> None:
-    left, right = cell[0] + 50, cell[0] + cell[2] - 14
+    left, right = cell[0] + 62, cell[0] + cell[2] - 14
     top, bottom = cell[1] + 24, cell[1] + cell[3] - 36
     values = np.concatenate(list(panel.lines.values()))
     values = values[np.isfinite(values)]
