@@ -49,7 +49,8 @@ def concordance(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     rows = np.full(np.add(mask.shape, 2), -1)
     rows[1:-1, 1:-1, 1:-1][mask] = np.arange(n_voxels)
     centres = np.flatnonzero(rows >= 0)
-    offsets = (np.indices((3, 3, 3)).reshape(3, -1).T - 1) @ [rows[0].size, rows.shape[2], 1]
+    cube = np.ravel_multi_index(tuple(np.indices((3, 3, 3))), rows.shape)
+    offsets = cube.ravel() - cube[1, 1, 1]
     result = np.empty(n_voxels)
     thread_map(
         lambda block: _agree(ranks, rows.ravel(), centres[block], offsets, result[block]), blocks

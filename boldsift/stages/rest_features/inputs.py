@@ -155,7 +155,8 @@ class RestingRun:
             metadata=self.metadata({"Description": label}, metadata or {}),
         )
         data = np.zeros(shown.shape, np.float32)
-        data[shown] = values
+        # A figure takes 0 for not covered, but it is a LAAM seed's true value.
+        data[shown] = np.where(values == 0, np.finfo(np.float32).tiny, values)
         name = "-".join(entities.values())
         image = Volume(data, voxels.grid.affine)
         return statistic_slices(name, f"{label}.", image, label, background=background(self.space))
