@@ -11,7 +11,7 @@ from benchmarks.motion import RUNS
 from boldsift.dataset.images import Volume, iter_volumes, read_header
 from boldsift.preprocessing.coregistration import foreground
 from tests.preprocessing.bold_scans import READOUT_TIME, known_field
-from tests.preprocessing.test_distortion import correct, make_fieldmap
+from tests.preprocessing.field_scans import correct, make_fieldmap
 
 
 def main() -> None:

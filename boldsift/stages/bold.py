@@ -208,7 +208,7 @@ def _read_echoes(
         return echoes, None
     start_time = reference_time(run.slice_times, options.slice_time_reference)
     delays = (start_time - np.array(run.slice_times)) / repetition_time
-    section.content.append(f"Slices were moved in time to {start_time:g} s into each volume.")
+    section.content.append(f"Slices were moved in time to {start_time:.3g} s into each volume.")
     section.methods += " Slice timing was corrected by windowed-sinc interpolation."
     return [shift_slices(echo, delays, run.slice_axis, n_non_steady) for echo in echoes], start_time
 
