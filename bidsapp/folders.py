@@ -11,17 +11,19 @@ from boldsift.settings import Settings
 # Files that BIDS has no rule for yet.
 _IGNORED = """\
 *.html
-logs/
-log/
-group/
-decoding/
+logs
+log
+group
+decoding
+*_atlas-*
+*_design.tsv
+*_samples.*
+*_components.*
 *_xfm.*
 *_boldref.*
 *_boldmap.*
 *_statmap.*
 *_timeseries.*
-*_relmat.*
-*_metrics.*
 *_quality.json
 *_T2starmap.*
 """

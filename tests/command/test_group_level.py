@@ -86,7 +86,7 @@ def test_everyone_left_out_has_a_reason(boldsift, parcels, tmp_path):
 
 def test_settings_are_never_mixed(boldsift, parcels, tmp_path):
     bids, out = parcels
-    config = put(tmp_path / "c.toml", "[graph]\ncost = 0.3\n")
+    config = put(tmp_path / "c.toml", "[graph]\nthresholds = [0.3]\n")
     boldsift(bids, out, "participant", "--participant-label", "01", "02", "--config-file", config)
 
     def graph_files(**options):
@@ -94,9 +94,9 @@ def test_settings_are_never_mixed(boldsift, parcels, tmp_path):
         return [file.path.name for files in families[0].files.values() for file in files]
 
     assert ["desc-" in name for name in graph_files()] == [False] * 24
-    assert ["desc-" in name for name in graph_files(graph={"cost": 0.3})] == [True] * 2
+    assert ["desc-" in name for name in graph_files(graph={"thresholds": [0.3]})] == [True] * 2
     with pytest.raises(UsageError, match="other settings"):
-        graph_files(graph={"cost": 0.2})
+        graph_files(graph={"thresholds": [0.2]})
     for path in (out / "sub-01").rglob("*_metrics.*"):
         if "desc-" not in path.name:
             path.unlink()

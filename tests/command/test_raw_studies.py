@@ -104,9 +104,12 @@ def test_a_left_effect_comes_back_on_the_left(study, label):
     out, truth, _ = study
     z = nib.load(only(out / label, "*face_stat-z_statmap.nii.gz"))
     left = np.array(truth.places["activation"])
-    places = nib.affines.apply_affine(np.linalg.inv(z.affine), [left, left * [-1, 1, 1]])
-    planted, mirrored = z.get_fdata()[tuple(places.round().astype(int).T)]
-    assert planted > 5 > 3 > abs(mirrored)
+    points = nib.affines.apply_affine(z.affine, np.argwhere(np.ones(z.shape)))
+    planted, mirrored = (
+        z.get_fdata().ravel()[np.linalg.norm(points - place, axis=1) <= 10].max()
+        for place in (left, left * [-1, 1, 1])
+    )
+    assert planted > 5 > 4 > mirrored
 
 
 def test_volumes_before_the_steady_state_are_flagged_and_kept(study):

@@ -56,7 +56,7 @@ def test_only_what_a_change_touches_runs_again(boldsift, study, tmp_path):
     assert voxels(effect) == pytest.approx(first, abs=1e-4)
 
     events = only(bids / "sub-01", "*events.tsv")
-    original, times = events.read_text(), os.stat(events)
+    original, times = events.read_text(), events.stat()
     put(events, original.replace("face", "temp").replace("house", "face").replace("temp", "house"))
     os.utime(events, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert "ingest run" not in steps_run(boldsift(*command, "--contrast", "c=face"))

@@ -1,0 +1,21 @@
+"""Run every benchmark, or those named, each in a process of its own."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+_NOT_BENCHMARKS = ("measure", "studies", "reference_script")
+
+
+def main() -> int:
+    """Print a Markdown table for each benchmark."""
+    every = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
+    failures = 0
+    for name in sys.argv[1:] or [name for name in every if name not in _NOT_BENCHMARKS]:
+        print(f"\n## {name}\n\n| job | result |\n|---|---|", flush=True)
+        failures += subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode != 0
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(main())
