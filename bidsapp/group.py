@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bidsapp.folders import work_folder
 from bidsapp.running import conclude, problems_of, run_graph
+from boldsift.dataset.people import PeopleTable
 from boldsift.dataset.roster import Roster, has_question, read_roster
 from boldsift.dataset.tables import read_table
 from boldsift.errors import BadDataError, NothingSelectedError, UsageError
@@ -29,6 +30,19 @@ def _check_question(folder: Path, settings: Settings) -> None:
             f"The results would replace the analysis that made {settings.apply_model}. Give this "
             "one its own --name."
         )
+
+
+def _with_model_columns(settings: Settings, model: Path, table_path: Path) -> Settings:
+    """Take a saved model's columns for those not given. A new cohort may have no target or site."""
+    from boldsift.stages.apply_model import model_columns
+
+    saved = model_columns(model)
+    table = PeopleTable.read(table_path, ()) if table_path.exists() else None
+    for name in ("target", "site"):
+        if not (saved[name] and table and table.find(saved[name])):
+            saved[name] = None
+    given = settings.model_fields_set
+    return settings.model_copy(update={k: v for k, v in saved.items() if v and k not in given})
 
 
 def _check_people(roster: Roster, settings: Settings) -> None:
@@ -66,6 +80,10 @@ def run_group_level(bids_dir: Path, output_dir: Path, settings: Settings) -> int
     """Run quality control, and statistics and prediction if there is a question to answer."""
     folder = output_dir / "group" / settings.name
     _check_question(folder, settings)
+    if settings.apply_model:
+        settings = _with_model_columns(
+            settings, settings.apply_model, bids_dir / "participants.tsv"
+        )
     roster, families = read_roster(bids_dir, output_dir, settings)
     if settings.dry_run:
         from bidsapp.dry_run import describe_group

@@ -9,6 +9,7 @@ motion ──┴─ preprocess (or ingest) ─ inspect ─┬─ resting feature
 import math
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from nipype.pipeline.engine import Workflow
 
@@ -34,7 +35,7 @@ def _preparation(owner: str, run: AnyRun, anatomy: Step | None, settings: Settin
     if isinstance(run, RawRun):
         steps = [step("motion:estimate_motion", {"run": scans}, cost=2)]
         stage = "bold:preprocess_bold"
-        arguments = {"run": scans, "motion": steps[0], "anatomy": anatomy}
+        arguments: dict[str, Any] = {"run": scans, "motion": steps[0], "anatomy": anatomy}
     else:
         steps, stage = [], "ingest:ingest_run"
         arguments = {"run": scans, "keep_grid": settings.decode and not settings.features}
@@ -68,7 +69,7 @@ def participant_steps(
         if "ica" in features:
             steps.append(step("ica:reduce_run", {"run": ready}))
         if run.label in plan.conditions:
-            task = {key: run.entities[key] for key in ("sub", "task") if key in run.entities}
+            task = {key: value for key, value in run.entities.items() if key in ("sub", "task")}
             tasks.setdefault(stem(task), []).append(ready)
     step = partial(Step, owner, memory_gb=max((s.memory_gb for s in steps), default=0), needs="any")
     if "glm" in features:

@@ -13,7 +13,7 @@ from typing import Any
 from boldsift.dataset.cohort import FeatureSet
 from boldsift.dataset.derivatives import setting
 from boldsift.dataset.names import OWN_SPACES, RUN_ENTITIES, Entities, natural_order, stem
-from boldsift.dataset.stored import StoredFeature
+from boldsift.dataset.stored import Place, StoredFeature
 from boldsift.errors import BadDataError, UsageError
 from boldsift.settings import DEFAULT_SPACE, Settings
 
@@ -109,7 +109,8 @@ def _one_variant(name: str, files: list[StoredFeature], settings: Settings) -> l
 
 def _covering(files: list[StoredFeature]) -> dict[str, list[StoredFeature]]:
     """Take combined files first, then single runs that none of those holds."""
-    chosen, used = defaultdict(list), set()
+    chosen = defaultdict(list)
+    used: set[Place] = set()
     for file in sorted(files, key=lambda f: (-len(f.sources), natural_order(f.sidecar.name))):
         if used.isdisjoint(file.sources):
             used.update(file.sources)

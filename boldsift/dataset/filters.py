@@ -48,8 +48,8 @@ class Filters:
                     'entities, as in {"bold": {"session": "1"}}.'
                 )
             for name, wanted in rules.items():
-                if (key := _SHORT_NAMES.get(name, name)) in _ENTITIES:
-                    self._rules[query.lower()].append((key, wanted))
+                if name in _ENTITIES or name in _SHORT_NAMES:
+                    self._rules[query.lower()].append((_SHORT_NAMES.get(name) or name, wanted))
                 elif name not in _IMPLIED:
                     raise UsageError(f"{path}: {name!r} is not a BIDS entity. Check its spelling.")
 

@@ -41,7 +41,7 @@ def apply_gates(records: Sequence[RunRecord], options: QualityOptions) -> dict[P
     by_task = defaultdict(list)
     for record in records:
         by_task[record.entities.get("task")].append(record)
-    reasons = {}
+    reasons: dict[Place, str | None] = {}
     for own in by_task.values():
         limit = _most_uncovered(own, options)
         reasons |= {record.place: _failed_gate(record, options, limit) for record in own}

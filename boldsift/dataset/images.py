@@ -95,10 +95,11 @@ class Header:
 @contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     opener: Any = igzip.open if path.suffix == ".gz" else open
+    faults: Any = EOFError, isal_zlib.error, igzip.BadGzipFile
     try:
         with opener(require_file(path), "rb") as stream:
             yield stream
-    except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:
+    except faults as error:
         raise DamagedImageError(
             f"{path} is cut short or damaged. Copy or convert it again."
         ) from error

@@ -119,7 +119,9 @@ class PeopleTable:
             return self.levels(name)
         return pd.Series(numbers(self.rows, str(cells.name), self.path), cells.index)
 
-    def target(self, name: str, classes: Sequence[str]) -> tuple[pd.Series, tuple[str, ...]]:
+    def target(
+        self, name: str, classes: Sequence[str], may_be_absent: bool = False
+    ) -> tuple[pd.Series, tuple[str, ...]]:
         """Read the outcome and its classes, the positive one first; none if it is continuous.
 
         People of a level that ``classes`` does not name keep that level.
@@ -136,8 +138,9 @@ class PeopleTable:
             if all(map(is_number, levels)):
                 return values, tuple(sorted(levels, key=float, reverse=True))
             return values, tuple(sorted(levels, key=lambda x: bool(_CONTROL.fullmatch(_gist(x)))))
-        pooled = self._pools(name, levels, classes)
-        if len(classes) == 1:
+        possible = [part for pool in classes for part in pool.split("+")] * may_be_absent
+        pooled = self._pools(name, possible + levels, classes)
+        if len(classes) == 1 or classes[1] == f"not {classes[0]}":
             classes = (classes[0], f"not {classes[0]}")
             pooled = dict.fromkeys(levels, classes[1]) | pooled
         return values.map(lambda level: pooled.get(level, level)).astype(object), tuple(classes)

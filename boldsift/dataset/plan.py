@@ -176,11 +176,10 @@ def _plan_participant(
     if kind == "raw" and (by_run or settings.anat_only):
         _plan_anatomy(plan, reader)
     has_anatomy_problem = bool(plan.problems)
-    readers = {"raw": reader.raw_run, "preprocessed": reader.preprocessed_run}
     for run_files in by_run.values():
         with plan.noting_problems(stem(run_entities(run_files[0].entities))):
             _check_name(run_files[0], label, kind == "raw" and not settings.skip_bids_validation)
-            run: AnyRun = readers.get(kind, reader.parcel_run)(run_files)
+            run = reader.run(kind, run_files)
             uses_events = settings.decode or {"glm", "ica"} & set(features)
             if uses_events and not isinstance(run, ParcelRun) and run.events:
                 events = read_events(run.events, settings.glm.condition_column)

@@ -78,14 +78,17 @@ def _named_columns(
     levels = [name for name in (settings.site, settings.family) if name]
     if settings.target in (*settings.covariates, *levels):
         raise UsageError(f"{settings.target!r} is the target, so it cannot also be adjusted for.")
-    columns, classes = pd.DataFrame(index=table.rows["participant_id"]), ()
+    columns = pd.DataFrame(index=table.rows["participant_id"])
+    classes: tuple[str, ...] = ()
     for name in (name for name in names if name not in (settings.target, *levels)):
         is_measured = name in MEASURED_COLUMNS and name in metrics and not table.find(name)
         columns[name] = metrics[name] if is_measured else table.values(name)
     for name in levels:
         columns[name] = table.levels(name)
     if settings.target:
-        columns[settings.target], classes = table.target(settings.target, settings.classes)
+        is_new_cohort = settings.apply_model is not None
+        target, classes = table.target(settings.target, settings.classes, is_new_cohort)
+        columns[settings.target] = target
     return columns, classes
 
 
@@ -100,13 +103,13 @@ def _table_reason(
 ) -> str:
     if columns.columns.empty:
         return ""
-    if person not in columns.index:
-        return "not listed in participants.tsv"
-    row = columns.loc[person]
     may_lack = [settings.target] if settings.apply_model else []
+    if person not in columns.index:
+        return "" if list(columns) == may_lack else "not listed in participants.tsv"
+    row = columns.loc[person]
     if gaps := [name for name, value in row.items() if pd.isna(value) and name not in may_lack]:
         return f"no value (n/a) for {', '.join(gaps)} in participants.tsv"
-    if classes and pd.notna(level := row[settings.target]) and level not in classes:
+    if classes and not settings.apply_model and (level := row[settings.target]) not in classes:
         return f"{settings.target} is {level}, which is not among the classes"
     return ""
 
@@ -193,9 +196,7 @@ def read_roster(
 
     reasons = pd.Series(map(reason, everyone), pd.Index(everyone, name="participant_id"), object)
     people = list(reasons.index[reasons == ""])
-    sources = {
-        r.place: r.source for r in every_record if not gates[r.place]
-    }
+    sources = {r.place: r.source for r in every_record if not gates[r.place]}
     usable = [file for p in people for file in files[p] if _is_usable(file, sources, settings)]
     notices: list[str] = []
     families = sort_into_families(usable, settings, notices)

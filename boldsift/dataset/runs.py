@@ -69,7 +69,13 @@ class RunReader:
     filters: Filters
     settings: Settings
 
-    def raw_run(self, files: Sequence[File]) -> RawRun:
+    def run(self, kind: Kind, files: Sequence[File]) -> RawRun | PreparedRun | ParcelRun:
+        """Describe the run that these files, all of one kind, belong to."""
+        if kind == "raw":
+            return self._raw_run(files)
+        return self._parcel_run(files) if kind == "parcels" else self._preprocessed_run(files)
+
+    def _raw_run(self, files: Sequence[File]) -> RawRun:
         """Describe a raw run from the files of its echoes."""
         entities = run_entities(files[0].entities)
         for echo in {file.entities.get("echo") for file in files}:
@@ -109,7 +115,7 @@ class RunReader:
             events=self.raw.events(files[0].entities),
         )
 
-    def preprocessed_run(self, files: Sequence[File]) -> PreparedRun:
+    def _preprocessed_run(self, files: Sequence[File]) -> PreparedRun:
         """Describe a run in the best of its spaces. Without a mask, ``mask`` names the BOLD."""
         file = self._in_one_space(files)[0]
         own = self.data.scan(file)
@@ -135,7 +141,7 @@ class RunReader:
         run_confounds(run)
         return run
 
-    def parcel_run(self, files: Sequence[File]) -> ParcelRun:
+    def _parcel_run(self, files: Sequence[File]) -> ParcelRun:
         """Describe a run's parcel series, of every atlas or of those that ``--atlas`` names."""
         files = self._in_one_space(files)
         by_atlas: dict[str, list[File]] = {}

@@ -22,7 +22,7 @@ def smooth(values: np.ndarray, mask: np.ndarray, spacing: np.ndarray, fwhm: floa
     places = np.argwhere(mask)
     places -= places.min(axis=0)
     nx, ny, nz = shape = tuple(places.max(axis=0) + 1)
-    inside = np.ravel_multi_index(places.T, shape)
+    inside = np.asarray(np.ravel_multi_index(places.T, shape))
     along_x, along_y, along_z = (
         _kernel(size, fwhm * _SIGMA_PER_FWHM / step)
         for size, step in zip(shape, spacing, strict=True)

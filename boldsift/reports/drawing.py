@@ -35,7 +35,7 @@ class Drawing:
         self._shapes: list[str] = []
         self.shape("rect", width=width, height=height, fill="#000" if dark else "#fff")
 
-    def shape(self, tag: str, text: str = "", **attributes: object) -> None:
+    def shape(self, tag: str, text: str = "", /, **attributes: object) -> None:
         """Add any element; underscores in attribute names become hyphens."""
         listed = " ".join(
             f'{name.replace("_", "-")}="{round(value, 2) if isinstance(value, float) else value}"'

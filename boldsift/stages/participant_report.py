@@ -31,7 +31,7 @@ def _records(
             reason = next(step.reason for step in own if step.reason)
             records.append(RunRecord(parse_name(f"{ready.subject}_bold")[0], None, left_out=reason))
             continue
-        metrics = {}
+        metrics: dict[str, object] = {}
         for step in own:
             metrics |= step.outcome.metrics if step.outcome else {}
             if step.reason and step.subject != owner:

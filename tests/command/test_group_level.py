@@ -9,7 +9,7 @@ import pytest
 from boldsift.dataset.roster import read_roster
 from boldsift.errors import BadDataError, UsageError
 from boldsift.settings import Settings
-from boldsift.simulation import Task, simulate_preprocessed_study
+from boldsift.simulation import Task, simulate_parcel_study, simulate_preprocessed_study
 from tests.small_files import only, put
 
 QUICK = ["--cv", "4x1", "--permutations", "99"]
@@ -131,3 +131,20 @@ def test_a_slab_shrinks_nobodys_mask_and_grids_are_made_one(boldsift, tmp_path):
     boldsift(preprocessed.folder, out, "group", "--permutations", "0")
     tested = nib.load(only(out / "group", "*face_stat-t_statmap.nii.gz")).get_fdata()
     assert (np.nan_to_num(tested) != 0)[covered[1] & covered[2] & ~covered[0]].mean() > 0.95
+
+
+def test_a_saved_model_scores_a_new_cohort_with_or_without_labels(boldsift, parcels, tmp_path):
+    bids, out = parcels
+    boldsift(bids, out, "group", "--target", "group", *QUICK)
+    model = ["group", "--apply-model", out / "group/main/model"]
+    assert "--name" in boldsift(bids, out, *model, expect=64).stderr
+    new = simulate_parcel_study(tmp_path / "new", 6, seed=5)
+    boldsift(new.folder, tmp_path / "scored", "participant")
+    boldsift(new.folder, tmp_path / "scored", *model)
+    assert table(tmp_path / "scored/group/main/scores.tsv")["value"][0] > 0.9
+    labelled = table(tmp_path / "scored/group/main/predictions.tsv")
+    (new.folder / "participants.tsv").unlink()
+    boldsift(new.folder, tmp_path / "scored", *model)
+    unlabelled = table(tmp_path / "scored/group/main/predictions.tsv")
+    assert list(unlabelled["score"]) == list(labelled["score"])
+    assert not (tmp_path / "scored/group/main/scores.tsv").exists()
