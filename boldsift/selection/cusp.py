@@ -76,7 +76,11 @@ def _bifurcation_aic(
 
 def _class_aic(indicators: np.ndarray, columns: np.ndarray) -> np.ndarray:
     nothing, n_indicators = indicators[..., :0], indicators.shape[2]
-    baseline, without_classes = CuspModels(columns, nothing, nothing).fit()
+    plain, rows = CuspModels(columns, nothing, nothing), np.arange(len(columns))
+    baseline, first_try = plain.fit()
     start = np.insert(baseline, [1] * n_indicators, 0, axis=1)
-    with_classes = CuspModels(columns, indicators, nothing).fit(start)[1]
-    return 2 * (n_indicators - (with_classes - without_classes))
+    parameters, with_classes = CuspModels(columns, indicators, nothing).fit(start)
+    # A column that is nearly two-valued climbs for ever. The plain model takes the last turn, so
+    # that the classes get no credit for the longer climb.
+    second_try = plain.climb(np.delete(parameters, range(1, n_indicators + 1), axis=1), rows)[1]
+    return 2 * (n_indicators - (with_classes - np.maximum(first_try, second_try)))

@@ -69,6 +69,13 @@ def test_ranking_survives_an_aic_below_zero():
     assert selector.ranking_[0] == 1
 
 
+def test_spiked_and_two_valued_noise_gains_nothing_from_the_classes():
+    random = np.random.default_rng(0)
+    X = np.hstack([random.normal(size=(100, 10)), random.random((100, 20)) < 0.2])
+    X[0, :10] = 1000
+    assert CuspSelector().fit(X, np.arange(100) % 2).aic_.min() > -10
+
+
 def test_threads_do_not_change_the_result(monkeypatch):
     random = np.random.default_rng(0)
     X, y = random.normal(size=(200, 450)), random.normal(size=200)
