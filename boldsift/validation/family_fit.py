@@ -107,14 +107,14 @@ def _fit(name: str, search: Search, preparation: Preparation, splits: list[Split
     reduction, learner = search.refit(int(tuning.best[0]))
     known, new = np.split(reduction.apply(search.table), [len(search.train)])
     pattern = _pattern(search.table[: len(known)], learner.scores(known), preparation)
-    member = Member(name, 1.0, preparation, reduction, learner, pattern)
+    member = Member(name, preparation, reduction, learner, pattern)
     scores, curve = _other_scores(search, tuning, learner.scores(new))
     selections = search.selection()
     sizes = [_size(each, n_columns) for each in selections]
     sizes += [n_columns] * (len(candidates.sizes) - len(sizes))
     selected = member.selected
     if selected is None and selections:
-        selected = Member(name, 0, preparation, selections[-1], learner).selected
+        selected = Member(name, preparation, selections[-1], learner).selected
     kept = new[:0].copy() if candidates.is_ridge else new.copy()
     seconds = search.selector_seconds
     return FamilyFit(

@@ -81,12 +81,15 @@ class Member:
     """One family's part of a model."""
 
     name: str
-    weight: float
     preparation: Preparation
     reduction: Reduction
     learner: Weights | Trained
     pattern: np.ndarray | None = None
     """Haufe's pattern, scores x the family's own columns: how each one covaries with the score."""
+    weight: float = 1.0
+    """The family's share of the blend."""
+    gain: float = 1.0
+    """What its scores are multiplied by, which also makes up for their scale."""
 
     @property
     def selected(self) -> np.ndarray | None:
@@ -98,10 +101,9 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """The weighted sum of its members' scores, scaled and shifted."""
+    """The sum of its members' scores, each times its gain, plus offsets."""
 
     members: tuple[Member, ...]
-    scale: float
     offsets: np.ndarray
     settings: Settings
 
@@ -125,8 +127,8 @@ class Model:
     ) -> np.ndarray:
         """Score new rows, given each member's values. The result is rows x scores."""
         tables = zip(self.members, self._inputs(values, sites, covariates), strict=True)
-        blend = sum(member.weight * member.learner.scores(table) for member, table in tables)
-        return self.scale * blend + self.offsets
+        blend = sum(member.gain * member.learner.scores(table) for member, table in tables)
+        return blend + self.offsets
 
     def deviations(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,18 +71,24 @@ def _fit_families(
     return list(zip(*by_family, strict=True))
 
 
-def _blend(
-    fits: Sequence[FamilyFit], task: Task, combine: str = "blend"
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give, for each permutation, the families' weights, the offsets and the test scores."""
-    classify = bool(task.samples.classes)
-    weights = family_weights([fit.tuning for fit in fits], task.coded, combine, classify)
-    offsets = np.broadcast_to(task.centres[..., None], (len(weights), 1, task.samples.n_scores))
-    if classify and fits[0].candidates.is_ridge:
-        inner = np.einsum("lf,flnk->lnk", weights, [fit.tuning.scores for fit in fits])
+class _Blend(NamedTuple):
+    """Families combined. The first axis of each array is the permutation."""
+
+    shares: np.ndarray
+    gains: np.ndarray
+    offsets: np.ndarray
+    scores: np.ndarray
+
+
+def _blend(fits: Sequence[FamilyFit], task: Task, combine: str = "blend") -> _Blend:
+    shares, gains = family_weights([fit.tuning for fit in fits], task.coded, combine)
+    gains = gains * task.scales
+    offsets = np.broadcast_to(task.centres[..., None], (len(gains), 1, task.samples.n_scores))
+    if task.samples.classes and fits[0].candidates.is_ridge:
+        inner = np.einsum("lf,flnk->lnk", gains, [fit.tuning.scores for fit in fits])
         offsets = -thresholds(inner, task.coded)
-    blend = np.einsum("lf,flnk->lnk", weights, [fit.scores for fit in fits])
-    return weights, offsets, task.scales[..., None] * blend + offsets
+    scores = np.einsum("lf,flnk->lnk", gains, [fit.scores for fit in fits]) + offsets
+    return _Blend(shares, gains, offsets, scores)
 
 
 def _choice(procedure: str, fit: FamilyFit, weight: float, task: Task) -> Choice:
@@ -106,7 +112,7 @@ def _fit_brain(problem: Problem, task: Task) -> FoldResult:
     result = FoldResult()
     every_fit = _fit_families(problem, task, list(problem.procedures.values()))
     for name, fits in zip(problem.procedures, every_fit, strict=True):
-        weights, _, scores = _blend(fits, task, problem.combine)
+        weights, _, _, scores = _blend(fits, task, problem.combine)
         result.choices += [_choice(name, f, w, task) for f, w in zip(fits, weights[0], strict=True)]
         if len(problem.procedures) > 1:
             result.scores[f"selector-{name}"] = scores
@@ -114,7 +120,7 @@ def _fit_brain(problem: Problem, task: Task) -> FoldResult:
             continue
         result.scores[PRIMARY] = scores
         if problem.combine == "blend":
-            result.scores |= {fit.member.name: _blend([fit], task)[2] for fit in fits}
+            result.scores |= {fit.member.name: _blend([fit], task).scores for fit in fits}
         leader = fits[weights[0].argmax()]
         if has_reference(leader.member.learner):
             deviations = [estimator_of(f.member.learner).deviation(f.test_inputs) for f in fits]
@@ -135,7 +141,7 @@ def _fit_control(problem: Problem, name: str, table: np.ndarray, task: Task) -> 
     options = problem.settings.prediction.model_copy(update={"standardise": True})
     settings = problem.settings.model_copy(update={"prediction": options})
     task = replace(task, settings=settings)
-    return _blend(fit_family(Family(name, table), [ridge], task, False), task)[2]
+    return _blend(fit_family(Family(name, table), [ridge], task, False), task).scores
 
 
 def fit_fold(problem: Problem, index: int) -> FoldResult:
@@ -170,9 +176,9 @@ def fit_model(problem: Problem, fold: Fold | None = None) -> Model:
     task = _task(problem, fold, problem.samples.target[None])
     task = replace(task, test=task.test[:0])
     (fits,) = _fit_families(problem, task, [problem.primary])
-    weights, offsets, _ = _blend(fits, task, problem.combine)
+    shares, gains, offsets, _ = _blend(fits, task, problem.combine)
     members = tuple(
-        replace(fit.member, weight=float(weight))
-        for fit, weight in zip(fits, weights[0], strict=True)
+        replace(fit.member, weight=float(share), gain=float(gain))
+        for fit, share, gain in zip(fits, shares[0], gains[0], strict=True)
     )
-    return Model(members, float(task.scales[0, 0]), np.array(offsets[0, 0]), problem.settings)
+    return Model(members, np.array(offsets[0, 0]), problem.settings)

@@ -50,6 +50,7 @@ def _describe(member: Member) -> dict[str, Any]:
     description = {
         "name": member.name,
         "weight": member.weight,
+        "gain": member.gain,
         "kind": member.preparation.kind,
         "n_inputs": member.preparation.n_inputs,
     }
@@ -86,7 +87,6 @@ def save_model(
         "boldsift_version": __version__,
         "holds_training_rows": holds_training_rows(model),
         **about,
-        "scale": model.scale,
         "offsets": model.offsets,
         "settings": settings,
         "members": members,
@@ -140,7 +140,9 @@ def _member(about: Mapping[str, Any], parts: dict[str, Arrays], seed: int, n_sco
     adjustment = Adjustment(**parts["adjustment"])
     preparation = Preparation(about["kind"], parts["representation"], adjustment, about["n_inputs"])
     reduction = Reduction(**parts["reduction"])
-    return Member(about["name"], about["weight"], preparation, reduction, learner)
+    return Member(
+        about["name"], preparation, reduction, learner, None, about["weight"], about["gain"]
+    )
 
 
 def load_model(folder: Path) -> tuple[Model, dict[str, Any], list[Arrays]]:
@@ -156,4 +158,4 @@ def load_model(folder: Path) -> tuple[Model, dict[str, Any], list[Arrays]]:
             parts = _parts(folder / f"member-{number}.npz", about["sha256"])
             members.append(_member(about, parts, settings.random_seed, len(offsets)))
             inputs.append(parts["input"])
-        return Model(tuple(members), description["scale"], offsets, settings), description, inputs
+        return Model(tuple(members), offsets, settings), description, inputs
