@@ -180,11 +180,17 @@ def sample(array: np.ndarray, affine: np.ndarray, points: np.ndarray) -> np.ndar
 def box_around(grid: Grid, points: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
     """Give the first and past-the-last indices of the box within ``margin`` mm of n x 3 points."""
     voxels = apply_affine(np.linalg.inv(grid.affine), points).T.copy()
-    low, high = (
-        voxels.min(axis=1) - margin / grid.spacing,
-        voxels.max(axis=1) + margin / grid.spacing,
-    )
+    reach = margin / grid.spacing
+    low, high = voxels.min(axis=1) - reach, voxels.max(axis=1) + reach
     return np.maximum(low, 0).astype(int), np.minimum(np.ceil(high) + 1, grid.shape).astype(int)
+
+
+def cropped(volume: Volume, points: np.ndarray, margin: float) -> Volume:
+    """View the box within ``margin`` mm of n x 3 points."""
+    low, high = box_around(volume.grid, points, margin)
+    affine = volume.affine.copy()
+    affine[:3, 3] = volume.grid.to_world(low)
+    return Volume(volume.data[tuple(map(slice, low, high))], affine)
 
 
 def grid_around(mask: Volume, spacing: float, margin: float) -> Grid:

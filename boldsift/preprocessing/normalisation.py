@@ -10,7 +10,7 @@ from boldsift.preprocessing.bias import bias_correction
 from boldsift.preprocessing.brain_mask import brain_mask
 from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.deformation import Level, deform
-from boldsift.preprocessing.fields import box_around, pull, sample
+from boldsift.preprocessing.fields import cropped, pull, sample
 from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.rigid import apply_affine
 from boldsift.preprocessing.template_guide import Guide, guide_from
@@ -61,7 +61,8 @@ def normalise(head: Volume, template: Template) -> Normalised:
             f"where {LEAST_PLACEMENT_SCORE} is needed)"
         )
     places = apply_affine(matrix, guide.probes)
-    t1w, whole = _around(head, places), coarsened(outline, 4.0, 0).grid
+    t1w = coarsened(cropped(head.canonical(), places, _SCALP_MARGIN), _FINEST_VOXEL, 0)
+    whole = coarsened(outline, 4.0, 0).grid
     moving = _scaled(t1w, _correction(t1w, whole, places, guide))
     np.clip(moving.data, 0, _BRIGHTEST, out=moving.data)
     to_t1w = deform(guide.t1w, guide.region, moving, matrix, _levels(t1w))
@@ -100,15 +101,6 @@ def _correction(t1w: Volume, grid: Grid, places: np.ndarray, guide: Guide) -> Vo
 def _scaled(image: Volume, factor: Volume) -> Volume:
     values = pull(factor, image.grid)
     return Volume(np.multiply(values, image.data, out=values), image.affine)
-
-
-def _around(head: Volume, points: np.ndarray) -> Volume:
-    """Keep the box that holds ``points`` and the scalp around them, no finer than is useful."""
-    head = head.canonical()
-    low, high = box_around(head.grid, points, _SCALP_MARGIN)
-    affine = head.affine.copy()
-    affine[:3, 3] = head.grid.to_world(low)
-    return coarsened(Volume(head.data[tuple(map(slice, low, high))], affine), _FINEST_VOXEL, 0)
 
 
 def _levels(t1w: Volume) -> list[Level]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from boldsift.dataset.images import Volume
 from boldsift.dataset.templates import Template
-from boldsift.preprocessing.fields import grid_around, pull
+from boldsift.preprocessing.fields import cropped, grid_around, pull
 from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.tissues import TISSUES
 
@@ -40,6 +40,7 @@ def guide_from(template: Template) -> Guide:
     inside = pull(region, grid) > 0.9
     shares = np.array([pull(prior, grid)[inside] for prior in priors])
     values = pull(template.t1w, grid)[inside]
-    t1w = Volume(template.t1w.data / np.median(values[shares[2] > 0.8]), template.t1w.affine)
     probes = grid.to_world(np.argwhere(inside))
+    t1w = cropped(template.t1w, probes, margin=14)
+    t1w = Volume(t1w.data / np.median(values[shares[2] > 0.8]), t1w.affine)
     return Guide(t1w, coarsened(t1w, 2.0, 0), region, priors, probes, values, shares)
