@@ -1,14 +1,14 @@
 """Pooling the samples of many runs, of one person or of a cohort, on one set of voxels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from boldsift.dataset.files import atomic_path
+from boldsift.dataset.files import write_rows
 from boldsift.dataset.images import Grid, Volume
 from boldsift.dataset.names import parse_name
 from boldsift.dataset.series import load_mask
@@ -32,6 +32,11 @@ class Pool:
     notices: tuple[str, ...]
 
     @property
+    def space(self) -> str:
+        """The space that the runs share."""
+        return self.runs[0].space
+
+    @property
     def motion(self) -> np.ndarray | None:
         """The rows' head motion, if every run has it."""
         if not all(run.motion.size for run in self.runs):
@@ -46,18 +51,15 @@ class Pool:
 
     def write_values(self, array: str, lag: float, path: Path) -> Path:
         """Write rows x (frames x voxels). A voxel that a run lacks gets 0, that run's mean."""
-        shape = (len(self.rows), self.n_frames * int(self.mask.sum()))
-        with atomic_path(path) as partial, partial.open("wb") as file:
-            header = {"descr": "<f4", "fortran_order": False, "shape": shape}
-            np.lib.format.write_array_header_1_0(file, header)
+
+        def rows() -> Iterator[np.ndarray]:
             for run in self.runs:
                 used = run.table["condition"].isin(self.rows["condition"]).to_numpy()
                 values = run.array(array)[run.lags.index(lag), used, : self.n_frames]
                 columns = _columns_on(run, self.grid)[self.mask]
-                file.write(
-                    np.where(columns > 0, values[..., columns - 1], 0).astype("<f4").tobytes()
-                )
-        return path
+                yield from map(np.ravel, np.where(columns > 0, values[..., columns - 1], 0))
+
+        return write_rows(path, rows(), (len(self.rows), self.n_frames * int(self.mask.sum())))
 
 
 def _columns_on(run: StoredRun, grid: Grid) -> np.ndarray:
@@ -119,9 +121,10 @@ def _voxels(runs: Sequence[StoredRun], within: Path | None) -> tuple[np.ndarray,
     if within is not None:
         mask &= load_mask(within, grid)
     if not mask.any():
+        place = f" in {within}" if within else ""
         raise BadDataError(
-            f"{runs[0].label} and the other runs share no voxel{f' in {within}' if within else ''}. "
-            "Check that they are aligned in one space."
+            f"{runs[0].label} and the other runs share no voxel{place}. Check that they are "
+            "aligned in one space."
         )
     return mask, grid
 
@@ -136,13 +139,17 @@ def pool_runs(runs: Sequence[StoredRun], groups: Mapping[str, str], settings: Se
     """
     notices: list[str] = []
     asked = set(settings.decoding.conditions)
-    runs = [run for run in runs if not asked or asked & set(run.table["condition"])] or runs
+    if absent := sorted(asked - {name for run in runs for name in run.table["condition"]}):
+        notices.append(f"Not decoded, as no run has samples of it: {', '.join(absent)}.")
+    runs = [run for run in runs if not asked or asked & set(run.table["condition"])]
+    if not runs:
+        raise LeftOutError("No run has samples.")
     runs = _of_one_design(runs, notices)
     rows = _rows(runs, groups)
     rows = rows[rows["condition"].isin(asked or rows["condition"])]
     spread = rows.groupby("condition")["group"].nunique()
     if (spread > 1).sum() < 2:
-        raise LeftOutError("fewer than two conditions occur in two or more")
+        raise LeftOutError("Fewer than two conditions occur in two groups.")
     if rare := sorted(spread.index[spread < 2]):
         notices.append(f"Not decoded, as no second run or person has it: {', '.join(rare)}.")
     mask, grid = _voxels(runs, settings.mask)

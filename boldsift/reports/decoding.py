@@ -1,0 +1,115 @@
+"""The report's sections on decoding, beyond those that it shares with group prediction."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from boldsift.dataset.images import Volume
+from boldsift.dataset.names import safe_label
+from boldsift.dataset.templates import background
+from boldsift.inference.clusters import cluster_table
+from boldsift.reports.brain import statistic_slices
+from boldsift.reports.sections import Figure, Section, Table
+
+Atlases = Sequence[str | Path]
+
+_SHOWN_PERCENT = 5
+_MOST_FIGURES = 12
+_MOST_CLUSTERS = 10
+
+
+def _shown_above(values: np.ndarray) -> float:
+    """The level that only the highest few percent of a map's voxels pass."""
+    inside = values[values != 0]
+    return float(np.nextafter(np.percentile(inside, 100 - _SHOWN_PERCENT), 0)) if inside.size else 0
+
+
+def samples_section(
+    rows: pd.DataFrame, kind: str, n_voxels: int, shares: Mapping[str, float]
+) -> Section:
+    """Say what was decoded, and how often the inner folds chose each version of the samples."""
+    n_people, kind = rows["participant_id"].nunique(), kind.replace("-", " ")
+    counts = rows.groupby("condition", as_index=False).agg(
+        samples=("run", "size"), runs=("run", "nunique")
+    )
+    section = Section("Decoding samples")
+    section.content += [
+        f"There are {len(rows):,} samples ({kind}) of {len(counts)} conditions in {n_voxels:,} "
+        f"voxels, from {rows['run'].nunique():,} runs{f' of {n_people} people' * (n_people > 1)}. "
+        f"Chance is a balanced accuracy of {1 / len(counts):.3g}.",
+        Table("conditions", "The samples of each condition.", counts),
+    ]
+    section.methods = (
+        f"Decoding used {kind}, estimated together with drift and confounds, and centred and "
+        f"scaled within each run. Whole {'people' if n_people > 1 else 'runs'} were held out. "
+    )
+    if len(shares) > 1:
+        chosen = pd.DataFrame({"samples": list(shares), "share_of_folds": list(shares.values())})
+        section.content.append(Table("lags", "What the inner folds chose.", chosen))
+        section.methods += f"Inner folds chose among these versions: {'; '.join(shares)}."
+    else:
+        section.methods += f"The samples were taken at {next(iter(shares))}."
+    return section
+
+
+def pattern_section(
+    maps: Mapping[str, Volume], lag: float, atlases: Atlases, space: str
+) -> Section:
+    """Draw each condition's pattern, and list its regions."""
+    section = Section("Decoding patterns")
+    section.content.append(
+        f"Each map is the correlation of a condition's held-out score with each voxel's samples, "
+        f"at a lag of {lag:g} s. The strongest {_SHOWN_PERCENT}% of voxels are shown. This is no "
+        "test of significance, and means nothing if decoding is at chance."
+    )
+    tables = []
+    for name, pattern in maps.items():
+        threshold = _shown_above(np.abs(pattern.data))
+        clusters = cluster_table(pattern, threshold, atlases, space).head(_MOST_CLUSTERS)
+        clusters.insert(0, "condition", name)
+        tables.append(clusters)
+        if len(tables) <= _MOST_FIGURES:
+            label, caption = f"pattern_{safe_label(name)}", f"The pattern of {name}."
+            section.content.append(
+                statistic_slices(label, caption, pattern, "r", threshold, background(space))
+            )
+    if len(maps) > _MOST_FIGURES:
+        section.notices.append(f"Only the first {_MOST_FIGURES} patterns are drawn; all are saved.")
+    regions = pd.concat(tables).sort_values("cluster", kind="stable")
+    caption = f"Up to {_MOST_CLUSTERS} clusters of each pattern, the strongest peaks first."
+    section.content.append(Table("pattern_regions", caption, regions))
+    return section
+
+
+def selection_figure(frequency: Volume, space: str) -> Figure:
+    """Draw how often each voxel was selected."""
+    caption = "How often the primary selector kept each voxel."
+    return statistic_slices("selection", caption, frequency, "share of folds", 0, background(space))
+
+
+def searchlight_section(
+    accuracy: Volume, chance: float, radius: float, atlases: Atlases, space: str
+) -> Section:
+    """Draw the spheres that do best, and list their regions."""
+    threshold = max(_shown_above(accuracy.data), chance)
+    best = Volume(np.where(accuracy.data > threshold, accuracy.data, 0), accuracy.affine)
+    caption = (
+        f"Held-out balanced accuracy in spheres of radius {radius:g} mm, where it is above "
+        f"{threshold:.2f} (at most the best {_SHOWN_PERCENT}%, and ties). Chance is {chance:.3g}."
+    )
+    return Section(
+        "Searchlight",
+        [
+            statistic_slices(
+                "searchlight", caption, best, "balanced accuracy", 0, background(space)
+            ),
+            Table(
+                "searchlight_regions",
+                "Their clusters. A peak is the best of many spheres, so its accuracy is optimistic.",
+                cluster_table(best, 0, atlases, space).drop(columns="sign"),
+            ),
+        ],
+        methods=f"A searchlight fitted a ridge classifier within {radius:g} mm of each voxel.",
+    )
