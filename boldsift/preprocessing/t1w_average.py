@@ -17,7 +17,8 @@ from boldsift.preprocessing.patches import Patches, refine
 from boldsift.preprocessing.rigid import apply_affine
 from boldsift.preprocessing.template_guide import guide_from
 
-_LEAST_AGREEMENT = 0.75
+_SCALE = 4.0
+_LEAST_AGREEMENT = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ class _Average:
     def __init__(self, reference: Volume, placement: np.ndarray, brain: Volume) -> None:
         self.total, self.placement = reference, placement
         self.count = np.ones(reference.data.shape, np.uint8)
-        self.outline = at_scale(reference, 3.0)
+        self.outline = at_scale(reference, _SCALE)
         self.brain = pull(brain, self.outline.grid, np.linalg.inv(placement)) > 0.1
         self.patches = Patches.of(self.outline, self.brain, 3.0, 24)
 
@@ -88,7 +89,7 @@ class _Average:
         left, _, right = np.linalg.svd(start[:3, :3])
         start[:3, :3] = left @ right
         start[:3, 3] = moved_centre - start[:3, :3] @ centre
-        outline = at_scale(image, 3.0)
+        outline = at_scale(image, _SCALE)
         matrix, score = refine(self.patches, outline, start, dof=6, n_steps=30)
         if not score >= _LEAST_AGREEMENT:
             return False

@@ -134,7 +134,7 @@ def _save_slabs(
     def slabs() -> Iterator[np.ndarray]:
         for first in range(0, grid.shape[2], _PLANES_AT_ONCE):
             last = min(first + _PLANES_AT_ONCE, grid.shape[2])
-            slab = np.zeros((*grid.shape[:2], last - first), dtype, order="F")
+            slab: np.ndarray = np.zeros((*grid.shape[:2], last - first), dtype, order="F")
             if first < high[2] and last > low[2]:
                 # With its axes reversed, a slab is computed in the order in which it is stored.
                 affine = grid.affine[:, [2, 1, 0, 3]]
