@@ -1,6 +1,7 @@
 """The report's sections on decoding, beyond those that it shares with group prediction."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from boldsift.dataset.templates import background
 from boldsift.inference.clusters import cluster_table
 from boldsift.reports.brain import statistic_slices
 from boldsift.reports.sections import Figure, Section, Table
+from boldsift.reports.validation_figures import size_figure
 
 Atlases = Sequence[str | Path]
 
@@ -26,10 +28,8 @@ def _shown_above(values: np.ndarray) -> float:
     return float(np.nextafter(np.percentile(inside, 100 - _SHOWN_PERCENT), 0)) if inside.size else 0
 
 
-def samples_section(
-    rows: pd.DataFrame, kind: str, n_voxels: int, shares: Mapping[str, float]
-) -> Section:
-    """Say what was decoded, and how often the inner folds chose each version of the samples."""
+def samples_section(rows: pd.DataFrame, kind: str, n_voxels: int) -> Section:
+    """Say what was decoded."""
     n_people, kind = rows["participant_id"].nunique(), kind.replace("-", " ")
     counts = rows.groupby("condition", as_index=False).agg(
         samples=("run", "size"), runs=("run", "nunique")
@@ -43,15 +43,17 @@ def samples_section(
     ]
     section.methods = (
         f"Decoding used {kind}, estimated together with drift and confounds, and centred and "
-        f"scaled within each run. Whole {'people' if n_people > 1 else 'runs'} were held out. "
+        f"scaled within each run. Whole {'people' if n_people > 1 else 'runs'} were held out."
     )
-    if len(shares) > 1:
-        chosen = pd.DataFrame({"samples": list(shares), "share_of_folds": list(shares.values())})
-        section.content.append(Table("lags", "What the inner folds chose.", chosen))
-        section.methods += f"Inner folds chose among these versions: {'; '.join(shares)}."
-    else:
-        section.methods += f"The samples were taken at {next(iter(shares))}."
     return section
+
+
+def size_section(sizes: pd.DataFrame) -> Section:
+    """Draw the score against the number of voxels."""
+    text = "For comparison, ridge on the voxels with the highest ANOVA F in each training fold."
+    table = Table("anova_against_size", "The points of that figure.", sizes)
+    figure = replace(size_figure(sizes), name=table.name)
+    return Section("Decoding with fewer voxels", [text, figure, table])
 
 
 def pattern_section(
@@ -107,7 +109,7 @@ def searchlight_section(
             ),
             Table(
                 "searchlight_regions",
-                "Their clusters. A peak is the best of many spheres, so its accuracy is optimistic.",
+                "Their clusters. A peak is the best of many spheres, so it is optimistic.",
                 cluster_table(best, 0, atlases, space).drop(columns="sign"),
             ),
         ],

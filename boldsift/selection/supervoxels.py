@@ -36,30 +36,32 @@ def _supervoxels(maps: np.ndarray, places: np.ndarray, count: int, compactness: 
 def _partial_least_squares(X: np.ndarray, Y: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
     """Give each component's weights on centred ``X``, and its coefficients for ``Y``.
 
-    Columns count as standardised. Components past what ``X`` can tell of ``Y`` are zero.
+    Scores have unit variance. Components past what ``X`` can tell of ``Y`` are zero.
     """
-    spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0, ddof=1), np.inf)
-    left = (X - X.mean(axis=0)) / spread
+    left = X - X.mean(axis=0)
+    negligible = 1e-10 * np.linalg.norm(X)
     weights, loadings = np.zeros((2, size, X.shape[1]))
     coefficients = np.zeros((size, Y.shape[1]))
     for component in range(size):
         directions, covariances, _ = np.linalg.svd(left.T @ Y, full_matrices=False)
-        if covariances[0] < 1e-9:
+        if covariances[0] <= negligible:
             break
         direction = directions[:, 0] * np.sign(directions[np.abs(directions[:, 0]).argmax(), 0])
+        direction /= np.std(left @ direction)
         scores = left @ direction
         weights[component] = direction - (loadings @ direction) @ weights
         loadings[component] = scores @ left / (scores @ scores)
         coefficients[component] = scores @ Y / (scores @ scores)
         left -= np.outer(scores, loadings[component])
-    return weights / spread, coefficients
+    return weights, coefficients
 
 
 class SupervoxelPLS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Average maps within supervoxels, and project the averages on PLS components.
 
     SLIC segments an image whose channels are the classes' mean maps. A continuous outcome is split
-    at its median for that, and used as it is for PLS.
+    at its median for that, and used as it is for PLS. The averages are centred but not scaled, so
+    that a strong focal effect keeps its weight; the components have unit variance.
 
     Parameters
     ----------

@@ -7,6 +7,7 @@ from boldsift.dataset.names import Entities, stem
 from boldsift.dataset.records import PreparedRun
 from boldsift.dataset.tables import write_table
 from boldsift.errors import LeftOutError
+from boldsift.parallel import thread_count, thread_map
 from boldsift.progress import track
 from boldsift.reports.sections import Outcome, Section, Table
 from boldsift.stages.context import Context
@@ -40,7 +41,10 @@ def decode_participant(context: Context, runs: tuple[PreparedRun, ...]) -> Outco
 
     plan = plan_pool(context, pool, "run", arrays)
     logger.info("Decoding sub-%s: %s", label, plan.announcement)
-    folds = [plan.fit_fold(index) for index in track(range(plan.n_folds), f"Folds of sub-{label}")]
+    # A fold's matrices are too small for BLAS threads, so the threads take a fold each.
+    folds, step = [], thread_count()
+    for first in track(range(0, plan.n_folds, step), f"Batches of folds of sub-{label}"):
+        folds += thread_map(plan.fit_fold, range(plan.n_folds)[first : first + step])
     folder = context.output_dir / f"sub-{label}" / "decoding"
 
     def map_path(entities: Entities) -> Path:

@@ -1,7 +1,6 @@
 """From the folds of a decoding to its scores, predictions, maps and report, at either level."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -104,15 +103,11 @@ def summarise(
     """Write the scores and predictions in ``folder``, and each map where ``map_path`` names it."""
     results, *of_curve = zip(*folds, strict=True)
     evaluation = evaluate(plan.problem, results)
-    if plan.curve is not None:
-        evaluation = replace(evaluation, sizes=evaluate(plan.curve, of_curve[0]).sizes)
     write_table(folder / "scores.tsv", evaluation.scores)
     write_table(folder / "predictions.tsv", _predictions(plan, evaluation))
 
     pool = plan.pool
-    overview = report.samples_section(
-        pool.rows, pool.runs[0].kind, int(pool.mask.sum()), evaluation.weights
-    )
+    overview = report.samples_section(pool.rows, pool.runs[0].kind, int(pool.mask.sum()))
     overview.notices += plan.notices
     control = evaluation.row(MOTION_CONTROL, "balanced_accuracy")
     if control["p_value"] < 0.05:
@@ -120,11 +115,10 @@ def summarise(
             f"Head motion alone tells the conditions apart (balanced accuracy "
             f"{control['value']:.2f}, p = {control['p_value']:.3g}), so it may add to the score."
         )
-    sections = [
-        overview,
-        *validation_sections(plan.problem, evaluation, title="Decoding"),
-        _map_section(settings, plan, evaluation, map_path),
-    ]
+    sections = [overview, *validation_sections(plan.problem, evaluation, title="Decoding")]
+    if plan.curve is not None:
+        sections.append(report.size_section(evaluate(plan.curve, of_curve[0]).sizes))
+    sections.append(_map_section(settings, plan, evaluation, map_path))
     if settings.searchlight:
         sections.append(_searchlight_section(settings, plan, results, map_path))
     return Outcome(sections=sections)

@@ -14,7 +14,8 @@ def test_components_are_those_of_pls_on_the_supervoxels_means(continuous):
     y = random.normal(size=40) if continuous else np.arange(40) % 2
     model = SupervoxelPLS(3, n_segments=20, coordinates=coordinates).fit(X[:40], y)
     means = pd.DataFrame(X.T).groupby(model.labels_).mean().T.to_numpy()
-    expected = PLSRegression(3).fit(means[:40], y).transform(means[40:])
+    scores = PLSRegression(3, scale=False).fit(means[:40], y).transform(means)
+    expected = scores[40:] / scores[:40].std(axis=0)
     np.testing.assert_allclose(np.abs(model.transform(X[40:])), np.abs(expected), atol=1e-8)
 
 
