@@ -94,24 +94,16 @@ def selection_figure(frequency: Volume, space: str) -> Figure:
 def searchlight_section(
     accuracy: Volume, chance: float, radius: float, atlases: Atlases, space: str
 ) -> Section:
-    """Draw the spheres that do best, and list their regions."""
+    """Draw every sphere's accuracy, and list the regions of the best."""
     threshold = max(_shown_above(accuracy.data), chance)
-    best = Volume(np.where(accuracy.data > threshold, accuracy.data, 0), accuracy.affine)
-    caption = (
-        f"Held-out balanced accuracy in spheres of radius {radius:g} mm, where it is above "
-        f"{threshold:.2f} (at most the best {_SHOWN_PERCENT}%, and ties). Chance is {chance:.3g}."
-    )
-    return Section(
-        "Searchlight",
-        [
-            statistic_slices(
-                "searchlight", caption, best, "balanced accuracy", 0, background(space)
-            ),
-            Table(
-                "searchlight_regions",
-                "Their clusters. A peak is the best of many spheres, so it is optimistic.",
-                cluster_table(best, 0, atlases, space).drop(columns="sign"),
-            ),
-        ],
-        methods=f"A searchlight fitted a ridge classifier within {radius:g} mm of each voxel.",
-    )
+    caption = f"Held-out balanced accuracy within {radius:g} mm. Chance is {chance:.3g}."
+    content: list[str | Figure | Table] = [
+        statistic_slices("searchlight", caption, accuracy, "accuracy", 0, background(space)),
+        Table(
+            "searchlight_regions",
+            f"Clusters above {threshold:.2f}. A peak is the best of many spheres, and optimistic.",
+            cluster_table(accuracy, threshold, atlases, space).drop(columns="sign"),
+        ),
+    ]
+    methods = f"A searchlight fitted a ridge classifier within {radius:g} mm of each voxel."
+    return Section("Searchlight", content, methods=methods)

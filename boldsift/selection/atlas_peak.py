@@ -49,7 +49,7 @@ def _against_the_others(X: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 def _cubes(places: np.ndarray, count: int) -> np.ndarray:
     """Label about ``count`` equal cubes, from 1."""
-    dimensions = max(np.count_nonzero(places.max(axis=0)), 1)
+    dimensions = max(int(np.count_nonzero(places.max(axis=0))), 1)
     cells = (places / (len(places) / count) ** (1 / dimensions)).astype(int)
     return np.ravel_multi_index(cells.T, cells.max(axis=0) + 1) + 1
 

@@ -114,7 +114,7 @@ def plan_pool(
     # The samples are in units of each voxel's noise, which standardising would undo.
     families = {
         (array, lag): Family(
-            f"lag {lag:g} s" + ", whitened" * (array == "whitened"),
+            f"lag {lag:g} s" + " (whitened)" * (array == "whitened"),
             path,
             coordinates=coordinates,
             regions=regions,
