@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-_NOT_BENCHMARKS = ("measure", "studies", "reference_script")
+_NOT_BENCHMARKS = ("measure", "studies", "reference_script", "grid_search")
 
 
 def main() -> int:

@@ -24,6 +24,10 @@ class PredictionOptions(Options):
         description="With no --selector, choose between the best 100, the best 1,000 and all "
         "voxels of each map, in cohorts of up to 400 people.",
     )
+    nest_slow_selectors: bool = Field(
+        False,
+        description="Fit slow selectors in the inner folds too, so that these can weigh families.",
+    )
     standardise: bool = Field(True, description="Scale features to unit variance, or only centre.")
     min_coverage: float = Field(
         0.5, gt=0, le=1, description="Share of training samples that must have a feature."

@@ -10,7 +10,7 @@ from boldsift.preprocessing.bias import bias_correction
 from boldsift.preprocessing.brain_mask import brain_mask
 from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.deformation import Level, deform
-from boldsift.preprocessing.fields import cropped, pull, sample
+from boldsift.preprocessing.fields import at_scale, cropped, pull, sample
 from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.rigid import apply_affine
 from boldsift.preprocessing.template_guide import Guide, guide_from
@@ -72,8 +72,7 @@ def normalise(head: Volume, template: Template) -> Normalised:
     places = to_t1w(guide.probes)
     correction = _correction(t1w, whole, places, guide)
     t1w = _scaled(t1w, correction)
-    found = sample(t1w.data, t1w.affine, places)
-    correlation = float(np.corrcoef(found[found > 0], guide.probe_values[found > 0])[0, 1])
+    correlation = _correlation(t1w, places, guide)
     if not correlation >= LEAST_CORRELATION:
         raise NormalisationError(
             f"the normalised image correlates {correlation:.2f} with the template, where "
@@ -96,6 +95,14 @@ def _correction(t1w: Volume, grid: Grid, places: np.ndarray, guide: Guide) -> Vo
     values = sample(t1w.data, t1w.affine, places)
     seen = values > 0.05 * np.median(values[values > 0])
     return bias_correction(grid, places[seen], values[seen], guide.probe_shares[:, seen])
+
+
+def _correlation(t1w: Volume, places: np.ndarray, guide: Guide) -> float:
+    """Compare the image with the template, blurred as the image's voxels would blur it."""
+    blurred = at_scale(guide.t1w, float(t1w.grid.spacing.mean()))
+    expected = sample(blurred.data, blurred.affine, guide.probes)
+    found = sample(t1w.data, t1w.affine, places)
+    return float(np.corrcoef(found[found > 0], expected[found > 0])[0, 1])
 
 
 def _scaled(image: Volume, factor: Volume) -> Volume:

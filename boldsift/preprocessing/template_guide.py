@@ -26,7 +26,6 @@ class Guide:
     """The shares of CSF, grey and white matter."""
     probes: np.ndarray
     """Places spread evenly through the brain, n x 3 in mm."""
-    probe_values: np.ndarray
     probe_shares: np.ndarray
     """``priors`` at the probes, 3 x n."""
 
@@ -43,4 +42,4 @@ def guide_from(template: Template) -> Guide:
     probes = grid.to_world(np.argwhere(inside))
     t1w = cropped(template.t1w, probes, margin=14)
     t1w = Volume(t1w.data / np.median(values[shares[2] > 0.8]), t1w.affine)
-    return Guide(t1w, coarsened(t1w, 2.0, 0), region, priors, probes, values, shares)
+    return Guide(t1w, coarsened(t1w, 2.0, 0), region, priors, probes, shares)

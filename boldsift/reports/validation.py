@@ -80,14 +80,18 @@ def _methods(problem: Problem) -> str:
         f"The {learner} learner was scored by {_scheme(problem)}, on {used}.",
         f"These were fitted on training folds only: {', '.join(_preparation(problem))}.",
     ]
+    blending = problem.blending(problem.primary)
+    if blending == "equal" and len(problem.families) > 1:
+        sentences.append("The families were averaged with equal weights.")
     tuned = {
         "the number of features": any(len(each.sizes) > 1 for each in problem.primary),
         "the learner's regularisation": len(first.grid) > 1,
-        "the blend of families" if problem.combine == "blend" else "the family": problem.is_weighed,
+        "the blend of families": blending == "blend",
+        "the family": blending == "choose",
     }
     if chosen := [name for name, is_tuned in tuned.items() if is_tuned]:
         count = problem.settings.prediction.inner_folds
-        sentences.append(f"Up to {count} inner folds chose {' and '.join(chosen)}.")
+        sentences.append(f"Up to {count} inner folds chose: {', '.join(chosen)}.")
     if problem.permutations:
         block = "runs" if samples.runs is not None else "sites" * (samples.sites is not None)
         sentences.append(

@@ -43,6 +43,11 @@ class Candidates:
         return self.learner == "ridge"
 
     @property
+    def has_slow_selector(self) -> bool:
+        """Whether the selector is too slow for permutations by default."""
+        return bool(self.selector and SELECTORS[self.selector].is_slow(self.selector_arguments))
+
+    @property
     def is_univariate(self) -> bool:
         """Whether one matrix product ranks the columns for all permutations."""
         return self.selector in ("pearson", "anova")
@@ -57,8 +62,8 @@ class Candidates:
         arguments = self.learner_arguments | parameters
         return build_learner(self.learner, self.classify, arguments, self.seed)
 
-    def new_selector(self, size: int, geometry: dict[str, Any]) -> Any:
-        """Make the selector, with whatever of the engine's offers its class can take."""
+    def new_selector(self, size: int, offers: dict[str, Any]) -> Any:
+        """Make the selector, with whichever ``offers`` (geometry, a seed) its class can take."""
         assert self.selector is not None
         selector = pkgutil.resolve_name(SELECTORS[self.selector].path)()
         accepted = selector.get_params()
@@ -67,10 +72,11 @@ class Candidates:
                 f"[parameters.{self.selector}] has no {unknown[0]!r}. "
                 f"Choose from: {', '.join(accepted)}."
             )
-        offers = {"random_state": self.seed, **geometry}
+        offers = dict(offers)
         if size != OWN_SIZE:
             offers["n_features"] = size
-        if "estimator" in accepted and not self.is_ridge:
+        # A wrapper tries subsets of any size, which a learner of few inputs cannot take.
+        if "estimator" in accepted and not (self.is_ridge or LEARNERS[self.learner].max_inputs):
             offers["estimator"] = self.new_learner({})
         offers = {name: value for name, value in offers.items() if name in accepted}
         return selector.set_params(**offers | self.selector_arguments)
@@ -156,9 +162,9 @@ def with_selector(
     sizes = (OWN_SIZE,) if "tolerance" in arguments else _sizes(name, asked, n_columns)
     if most and not asked and sizes != (OWN_SIZE,):
         sizes = (most,)
-    slow = SELECTORS[name].is_slow(arguments)
+    once = SELECTORS[name].is_slow(arguments) and not settings.prediction.nest_slow_selectors
     candidates = replace(
-        learner, selector=name, selector_arguments=arguments, sizes=sizes, selects_once=slow
+        learner, selector=name, selector_arguments=arguments, sizes=sizes, selects_once=once
     )
     accepted = candidates.new_selector(OWN_SIZE, {}).get_params()
     if asked and "n_features" not in accepted:

@@ -55,7 +55,8 @@ def announcement(problem: Problem) -> str:
             splits = 1 + problem.settings.prediction.inner_folds * (candidates.count > 1)
             fits += n_passes * splits * candidates.count
             each = splits * _permutation_seconds(candidates, n_rows, count_columns(family))
-            seconds += n_passes * (each + _SLOW_SELECTOR * candidates.selects_once)
+            slow_fits = candidates.has_slow_selector * (1 if candidates.selects_once else splits)
+            seconds += n_passes * (each + _SLOW_SELECTOR * slow_fits)
             seconds += n_folds * splits * min(n_rows, count_columns(family)) ** 3 * _FACTORISATION
     return (
         f"{n_folds} outer folds and {problem.permutations:,} permutations make {fits:,} fits: "

@@ -1,8 +1,10 @@
 """One family in one outer fold, from its raw values to its test scores."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -129,17 +131,21 @@ def fit_family(
 
     Inner folds run if there are candidates to choose from, or the family ``is_weighed``.
     """
-    learned = np.arange(len(task.train))
+    basis: slice | np.ndarray = slice(len(task.train))
     if procedures[0].learns_controls_only:
-        learned = learned[task.targets[0] == 1]
+        basis = np.flatnonzero(task.targets[0] == 1)
     rows = np.append(task.train, task.test)
-    preparation, table = prepare(family, task.samples, rows, learned, task.settings)
-    offered = {"coordinates": family.coordinates, "regions": family.regions}
-    geometry = {key: own[preparation.sources] for key, own in offered.items() if own is not None}
+    preparation, table = prepare(family, task.samples, rows, basis, task.settings)
+    places = {"coordinates": family.coordinates, "regions": family.regions}
+    offers: dict[str, Any] = {
+        key: own[preparation.sources] for key, own in places.items() if own is not None
+    }
+    # Each fold draws afresh, or a random selection would look perfectly stable.
+    offers["random_state"] = zlib.crc32(task.train.tobytes(), task.settings.random_seed) // 2
     groups = numbered(task.samples.groups[task.train], 0)
     fits = []
     for candidates in procedures:
-        search = Search(candidates, table, task.labels, task.coded, groups, geometry)
+        search = Search(candidates, table, task.labels, task.coded, groups, offers)
         splits = task.splits if candidates.count > 1 or is_weighed else []
         fits.append(_fit(family.name, search, preparation, splits))
     return fits

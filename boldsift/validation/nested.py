@@ -64,8 +64,9 @@ def _fit_families(
     problem: Problem, task: Task, procedures: Sequence[tuple[Candidates, ...]]
 ) -> list[tuple[FamilyFit, ...]]:
     """Fit each procedure in each family."""
+    is_weighed = any(problem.blending(procedure) != "equal" for procedure in procedures)
     by_family = [
-        fit_family(family, candidates, task, problem.is_weighed)
+        fit_family(family, candidates, task, is_weighed)
         for family, *candidates in zip(problem.families, *procedures, strict=True)
     ]
     return list(zip(*by_family, strict=True))
@@ -80,7 +81,7 @@ class _Blend(NamedTuple):
     scores: np.ndarray
 
 
-def _blend(fits: Sequence[FamilyFit], task: Task, combine: str = "blend") -> _Blend:
+def _blend(fits: Sequence[FamilyFit], task: Task, combine: str = "equal") -> _Blend:
     shares, gains = family_weights([fit.tuning for fit in fits], task.coded, combine)
     gains = gains * task.scales
     offsets = np.broadcast_to(task.centres[..., None], (len(gains), 1, task.samples.n_scores))
@@ -112,7 +113,7 @@ def _fit_brain(problem: Problem, task: Task) -> FoldResult:
     result = FoldResult()
     every_fit = _fit_families(problem, task, list(problem.procedures.values()))
     for name, fits in zip(problem.procedures, every_fit, strict=True):
-        weights, _, _, scores = _blend(fits, task, problem.combine)
+        weights, _, _, scores = _blend(fits, task, problem.blending(problem.procedures[name]))
         result.choices += [_choice(name, f, w, task) for f, w in zip(fits, weights[0], strict=True)]
         if len(problem.procedures) > 1:
             result.scores[f"selector-{name}"] = scores
@@ -176,7 +177,7 @@ def fit_model(problem: Problem, fold: Fold | None = None) -> Model:
     task = _task(problem, fold, problem.samples.target[None])
     task = replace(task, test=task.test[:0])
     (fits,) = _fit_families(problem, task, [problem.primary])
-    shares, gains, offsets, _ = _blend(fits, task, problem.combine)
+    shares, gains, offsets, _ = _blend(fits, task, problem.blending(problem.primary))
     members = tuple(
         replace(fit.member, weight=float(share), gain=float(gain))
         for fit, share, gain in zip(fits, shares[0], gains[0], strict=True)

@@ -38,7 +38,7 @@ def _selector_notices(names: Sequence[str], samples: Samples, families: Sequence
 
 def _slow_methods(procedures: Sequence[Sequence[Candidates]], families: Sequence[Family]) -> list:
     every = [candidates for procedure in procedures for candidates in procedure]
-    slow = [candidates.selector for candidates in every if candidates.selects_once]
+    slow = [candidates.selector for candidates in every if candidates.has_slow_selector]
     if LEARNERS[every[0].learner].slow or every[0].learns_controls_only:
         slow.append(every[0].learner)
     slow += ["group ICA" for family in families if family.kind == "ica"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from boldsift.settings import Settings
 from boldsift.validation.adjustment import Adjustment, fit_adjustment
-from boldsift.validation.samples import Family, Kind, Samples
+from boldsift.validation.samples import Family, Kind, Samples, numbered
 from boldsift.validation.tangent import tangent_reference, tangent_vectors
 
 Arrays = dict[str, np.ndarray]
@@ -72,23 +72,44 @@ def _of(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
     return None if values is None else values[rows]
 
 
+def _as_if_left_out(
+    rows: np.ndarray, sites: np.ndarray | None, covariates: np.ndarray | None, is_scaled: bool
+) -> np.ndarray:
+    """Undo each training row's pull on its own adjustment, as studentised residuals do.
+
+    Without this, new controls would all look more deviant than those that set the threshold.
+    """
+    count, numbers = len(rows), numbered(sites, len(rows))
+    design = np.eye(numbers.max() + 1)[numbers]
+    design = design if covariates is None else np.hstack([design, covariates])
+    freedom = np.maximum(1 - np.diag(design @ np.linalg.pinv(design)), 0.25)[:, None]
+    others = np.maximum((count - rows**2 / freedom) / max(count - 1, 1), 0.1) if is_scaled else 1
+    return rows * (1 - 1 / count) / freedom / np.sqrt(others)
+
+
 def prepare(
-    family: Family, samples: Samples, rows: np.ndarray, learned: np.ndarray, settings: Settings
+    family: Family,
+    samples: Samples,
+    rows: np.ndarray,
+    basis: slice | np.ndarray,
+    settings: Settings,
 ) -> tuple[Preparation, np.ndarray]:
-    """Fit on the positions ``learned`` within ``rows``, then prepare all of ``rows``."""
+    """Fit on the ``basis`` within ``rows``, then prepare all of ``rows``.
+
+    The basis is a slice of all training rows, or the positions of a one-class model's controls.
+    """
     options = settings.prediction
     values = np.asarray(family.load()[rows])
-    # Training rows come first, so unless some are passed over a slice spares a copy.
-    basis = slice(len(learned)) if learned[-1] == len(learned) - 1 else learned
     state = _fit_representation(family.kind, values[basis], settings)
     table = _represent(family.kind, state, values, settings)
-    adjustment = fit_adjustment(
-        table[basis],
+    nuisance = (
         _of(samples.sites, rows[basis]) if options.harmonise else None,
         _of(samples.covariates, rows[basis]) if options.regress_covariates else None,
-        family.standardise and options.standardise,
-        options.min_coverage,
     )
+    is_scaled = family.standardise and options.standardise
+    adjustment = fit_adjustment(table[basis], *nuisance, is_scaled, options.min_coverage)
     n_inputs = (table if family.kind == "ica" else values).shape[1]
     prepared = adjustment.apply(table, _of(samples.sites, rows), _of(samples.covariates, rows))
+    if not isinstance(basis, slice):
+        prepared[basis] = _as_if_left_out(prepared[basis], *nuisance, is_scaled)
     return Preparation(family.kind, state, adjustment, n_inputs), prepared

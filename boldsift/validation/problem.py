@@ -39,12 +39,17 @@ class Problem:
         """The procedure whose score is the one to report."""
         return next(iter(self.procedures.values()))
 
-    @property
-    def is_weighed(self) -> bool:
-        """Whether inner folds weigh the families. Slow and one-class learners blend equally."""
-        learner = LEARNERS[self.primary[0].learner]
-        is_equal = self.combine == "blend" and (learner.slow or learner.one_class)
-        return len(self.families) > 1 and not is_equal
+    def blending(self, procedure: tuple[Candidates, ...]) -> Literal["blend", "choose", "equal"]:
+        """How a procedure's families are combined. Equal weights need no inner folds.
+
+        They are used where inner folds would be too slow, would need the patients that a
+        one-class learner must not see, or have been seen by a selector that is fitted once.
+        """
+        learner = LEARNERS[procedure[0].learner]
+        is_blind = learner.slow or learner.one_class or any(c.selects_once for c in procedure)
+        if len(procedure) == 1 or (self.combine == "blend" and is_blind):
+            return "equal"
+        return self.combine
 
     @property
     def is_pooled(self) -> bool:

@@ -38,10 +38,10 @@ class Search:
         labels: np.ndarray,
         coded: np.ndarray,
         groups: np.ndarray,
-        geometry: dict[str, np.ndarray],
+        offers: dict[str, Any],
     ) -> None:
         self.candidates, self.table, self.labels, self.coded = candidates, table, labels, coded
-        self.groups, self.geometry = groups, geometry
+        self.groups, self.offers = groups, offers
         self.train = np.arange(len(groups))
         self.selector_seconds = 0.0
         """The time of the selector's fit to the observed targets of all training rows."""
@@ -72,7 +72,7 @@ class Search:
             return [Reduction()] * len(self._sizes)
         table, reductions = self.table[fit], []
         for size in reversed(self._sizes):
-            selector = self.candidates.new_selector(size, self.geometry)
+            selector = self.candidates.new_selector(size, self.offers)
             try:
                 selector.fit(table, labels, groups=self.groups[fit])
             except (TypeError, ValueError) as error:

@@ -90,7 +90,7 @@ def family_weights(
         return shares, shares
     scores = np.array([tuning.scores.reshape(len(coded), -1) for tuning in tunings], float)
     scores, targets = scores.swapaxes(0, 1), coded.reshape(len(coded), -1)
-    if len(tunings) == 1 or not scores.any():
+    if combine == "equal" or not scores.any():
         shares = np.full(scores.shape[:2], 1 / len(tunings))
         return shares, shares
     spreads, spread = scores.std(axis=2), np.maximum(targets.std(axis=1, keepdims=True), 1e-9)

@@ -1,0 +1,77 @@
+"""The nested search on 150 people x 70,000 voxels: beside GridSearchCV, and with permutations."""
+
+import resource
+import time
+
+import numpy as np
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+from benchmarks.grid_search import grid_search_scores
+from benchmarks.measure import best_seconds, compare, show
+from boldsift.learners.ridge import DualRidgeClassifier
+from boldsift.settings import Settings
+from boldsift.stages.prediction_inputs import DEFAULT_VOXELS
+from boldsift.validation import Family, Samples, fit_fold, plan_problem
+
+N_PEOPLE, N_VOXELS = 150, 70_000
+SIZES = (500, 1000, 5000, 10000)
+
+
+def study() -> tuple[Samples, Family]:
+    """Noise, with a weak effect in 300 voxels."""
+    target = np.arange(N_PEOPLE) % 2
+    values = np.random.default_rng(0).standard_normal((N_PEOPLE, N_VOXELS), np.float32)
+    values[target == 0, :300] += 0.4
+    family = Family("map", values, default_sizes=DEFAULT_VOXELS)
+    return Samples(target, ("patient", "control"), np.arange(N_PEOPLE)), family
+
+
+def beside_grid_search(name: str, learner: object, grid: dict) -> None:
+    """Time 10 x 5 folds of 4 sizes. The peer runs one outer fold, and its time is multiplied."""
+    samples, family = study()
+    settings = Settings(
+        cv="10x1",
+        permutations=0,
+        selector="pearson",
+        estimator=name,
+        prediction={"sizes": SIZES},
+        parameters={name: grid},
+    )
+    problem = plan_problem(settings, samples, [family])
+    seconds = best_seconds(lambda: [fit_fold(problem, index) for index in range(10)], 2)
+    start = time.perf_counter()
+    expected = grid_search_scores(problem, problem.folds[0], learner, grid)
+    peer_seconds = 10 * (time.perf_counter() - start)
+    found = fit_fold(problem, 0).scores["primary"][0, :, 0]
+    # Ridge moves its threshold a little when the training classes differ by one person.
+    gap = np.ptp(found - expected)
+    job = f"Nested search, {name}, 4 sizes x {len(*grid.values())} penalties"
+    compare(job, seconds, "GridSearchCV (10 x one fold)", peer_seconds)
+    agreement = np.mean((found > 0) == (expected > 0))
+    show(f"{job}: agreement", f"{agreement:.0%} of predictions; scores within {gap:.1g}")
+
+
+def with_permutations() -> None:
+    """Time the default on one thread, from one permuted fold and one plain fold."""
+    samples, family = study()
+    problem = plan_problem(Settings(), samples, [family])
+    with threadpool_limits(1):
+        permuted, plain = (best_seconds(lambda i=i: fit_fold(problem, i), 1) for i in (0, 10))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    show(
+        "The default: 10x5 folds, 1,000 permutations (from 2 of the 50 folds)",
+        f"{10 * permuted + 40 * plain:.0f} s on one core, {peak:.2f} GB. {problem.announcement}",
+    )
+
+
+def main() -> None:
+    """Print the timings."""
+    with_permutations()
+    penalties = list(Settings().prediction.penalties)
+    beside_grid_search("ridge", DualRidgeClassifier(), {"alpha": penalties})
+    beside_grid_search("svm", SVC(kernel="linear", class_weight="balanced"), {"C": [1.0]})
+
+
+if __name__ == "__main__":
+    main()
