@@ -8,7 +8,8 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from boldsift import __version__
 from boldsift.errors import UsageError
-from boldsift.settings import Flag, Settings
+from boldsift.setting_types import Flag
+from boldsift.settings import Settings
 
 DESCRIPTION = (
     "From raw fMRI scans, preprocessed BOLD or parcel time series to group statistics and "

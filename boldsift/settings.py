@@ -4,107 +4,329 @@ The command line, the config file, the Boutiques descriptor and the options page
 from it.
 """
 
-import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from boldsift.catalog.features import FEATURES
 from boldsift.catalog.learners import LEARNERS
 from boldsift.catalog.selectors import SELECTORS
-from boldsift.options import Options
-from boldsift.options.bold import *
-from boldsift.options.decoding import *
-from boldsift.options.prediction import *
-from boldsift.options.rest import *
-from boldsift.options.statistics import *
-from boldsift.options.task import *
+from boldsift.setting_types import (
+    Atlas,
+    FilePath,
+    Flag,
+    Names,
+    Options,
+    SeedPlace,
+    as_list,
+    fold_scheme,
+    folder_name,
+    named_items,
+    one_of,
+    without_prefix,
+)
 
 DEFAULT_SPACE = "MNI152NLin2009aSym"
 DEFAULT_ATLAS = "Seitzman300"
 RECIPE_FOLDER = Path(__file__).with_name("recipes")
 RECIPES = tuple(sorted(path.stem for path in RECIPE_FOLDER.glob("*.toml")))
 
-Coordinate = tuple[float, float, float]
+Measure = Literal["correlation", "regression", "multivariate", "semipartial", "partial", "tangent"]
+SampleKind = Literal["block-means", "flattened-blocks", "run-betas", "trial-betas"]
 
 
-@dataclass(frozen=True)
-class Flag:
-    """Marks a setting that is also a command-line option."""
+class PreprocessingOptions(Options):
+    """The ``[preprocessing]`` table."""
 
-    group: Literal["general", "participant", "group", "either"]
-    help: str
-    metavar: str | None = None
-    aliases: tuple[str, ...] = ()
-    choices: tuple[str, ...] = ()
-
-
-def _as_list(value: Any) -> Any:
-    items = value if isinstance(value, list | tuple) else [value]
-    return list(dict.fromkeys(str(item) if isinstance(item, int) else item for item in items))
-
-
-def _without_prefix(prefix: str) -> AfterValidator:
-    return AfterValidator(lambda labels: tuple(label.removeprefix(prefix) for label in labels))
+    slice_timing: bool = Field(True, description="Correct slice timing where it is known.")
+    slice_time_reference: float = Field(
+        0.5,
+        ge=0,
+        le=1,
+        description="The moment that slices are moved to: 0 is the first slice's, 1 the last's.",
+    )
+    fieldmaps: bool = Field(True, description="Correct distortion where a run has a field map.")
+    sbref: bool = Field(True, description="Register a run by its single-band reference, if any.")
+    min_registration_quality: float = Field(
+        0.12, ge=0, le=1, description="Leave out a run whose registration to the T1w scores lower."
+    )
 
 
-def _one_of(table: Any) -> AfterValidator:
-    def check(name: str) -> str:
-        if name not in table:
-            raise ValueError(f"{name!r} is not one of: {', '.join(table)}")
-        return name
+class DenoisingOptions(Options):
+    """The ``[denoising]`` table: what is removed before the resting features."""
 
-    return AfterValidator(check)
+    high_pass: float = Field(0.008, ge=0, description="Lowest frequency kept, in Hz; 0 keeps all.")
+    low_pass: float = Field(0.09, ge=0, description="Highest frequency kept, in Hz; 0 keeps all.")
+    censor_above: float = Field(
+        0.5, ge=0, description="Censor volumes above this framewise displacement in mm; 0: none."
+    )
+    trend_order: int = Field(1, ge=0, le=5, description="Order of the polynomial trend removed.")
+    n_components: int = Field(
+        5, ge=1, description="CompCor components from white matter, and as many from CSF."
+    )
+    confounds: tuple[str, ...] | None = Field(
+        None, description="Confound columns to remove in place of the strategy's; may be empty."
+    )
+    min_degrees_of_freedom: int = Field(
+        15, ge=3, description="A run with fewer left loses its resting features."
+    )
 
-
-def _named(value: Any) -> Any:
-    """Read ``NAME=VALUE`` items as a table."""
-    if isinstance(value, dict):
-        return value
-    table: dict[str, str] = {}
-    for item in _as_list(value):
-        name, separator, text = (part.strip() for part in str(item).partition("="))
-        if not (name and separator and text):
-            raise ValueError(f"{item!r} must have the form NAME=VALUE")
-        if table.setdefault(name, text) != text:
-            raise ValueError(f"the name {name!r} is given twice")
-    return table
-
-
-def _seed_place(value: Any) -> Any:
-    if isinstance(value, str) and re.fullmatch(r"[-+\d.,\s()]+", value):
-        value = value.strip("() ").split(",")
-        if len(value) != 3:
-            raise ValueError("a seed needs three coordinates, as in NAME=-42,-26,10")
-    return value
+    @model_validator(mode="after")
+    def _check_band(self) -> Self:
+        if 0 < self.low_pass <= self.high_pass:
+            raise ValueError("low_pass must be above high_pass, or 0")
+        return self
 
 
-def _name_or_path(value: str | Path) -> str | Path:
-    is_path = isinstance(value, Path) or "/" in value or value.endswith((".nii", ".nii.gz"))
-    return Path(value).expanduser().absolute() if is_path else value
+class ConnectivityOptions(Options):
+    """The ``[connectivity]`` table: regions, seeds and the measures between them."""
+
+    measures: tuple[Measure, ...] = Field(
+        ("correlation",),
+        min_length=1,
+        description="Measures between regions and from seeds. Correlation is always written.",
+    )
+    summary: Literal["mean", "eigenvariate"] = Field(
+        "mean", description="How the voxels of a region or seed become one series."
+    )
+    min_coverage: float = Field(
+        0.5, gt=0, le=1, description="A region with a smaller share of its voxels is n/a."
+    )
+    shrinkage: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="Weight of the identity in a matrix that is inverted (default: estimated).",
+    )
+    seed_radius: float = Field(
+        5.0, gt=0, le=50, description="Radius of a seed given by coordinates, in mm."
+    )
 
 
-def _scheme(text: str) -> str:
-    if folds := re.fullmatch(r"(\d+)(?:x(\d+))?", text):
-        if int(folds[1]) >= 2 and int(folds[2] or 1) >= 1:
-            return f"{int(folds[1])}x{int(folds[2] or 1)}"
-    elif text in ("loo", "site", "run"):
-        return text
-    raise ValueError("use FOLDSxREPEATS with at least 2 folds (such as 10x5), loo, site or run")
+class GraphOptions(Options):
+    """The ``[graph]`` table: how a correlation matrix becomes a graph."""
+
+    threshold_by: Literal["cost", "r", "z"] = Field(
+        "cost", description="Keep a share of the edges, or those above an r or a Fisher z."
+    )
+    thresholds: tuple[Annotated[float, Field(ge=0)], ...] = Field(
+        (0.15,),
+        min_length=1,
+        description="One threshold, or several to get each metric's area under the curve.",
+    )
+    weighted: bool = Field(False, description="Keep the correlations as the edges' weights.")
+    regions: tuple[str, ...] = Field(
+        (), description="Names of the regions or networks that make the graph (default: all)."
+    )
+    random_graphs: int = Field(
+        10, ge=0, le=10_000, description="Rewired graphs behind small-worldness; 0 leaves it out."
+    )
+    graphml: bool = Field(False, description="Also write the graph as GraphML.")
+
+    @model_validator(mode="after")
+    def _check_thresholds(self) -> Self:
+        if list(self.thresholds) != sorted(set(self.thresholds)):
+            raise ValueError("thresholds must rise")
+        if self.threshold_by != "z" and self.thresholds[-1] > 1:
+            raise ValueError(f"a threshold by {self.threshold_by} is at most 1")
+        return self
 
 
-def _folder_name(text: str) -> str:
-    if not re.fullmatch(r"\w[\w.+ -]*", text):
-        raise ValueError("use letters, digits, '-', '_' and '.': it becomes a folder's name")
-    return text
+class ActivityOptions(Options):
+    """The ``[activity]`` table: ALFF and fALFF."""
+
+    band: tuple[float, float] = Field((0.01, 0.1), description="The low frequencies, in Hz.")
+    ceiling: float = Field(
+        0.25, gt=0, description="Where fALFF's denominator stops, in Hz, unless Nyquist is lower."
+    )
+
+    @model_validator(mode="after")
+    def _check_band(self) -> Self:
+        if not 0 <= self.band[0] < self.band[1] < self.ceiling:
+            raise ValueError("band must rise, from 0 or more, and end below the ceiling")
+        return self
 
 
-FilePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Atlas = Annotated[str | Path, AfterValidator(_name_or_path)]
-SeedPlace = Annotated[Coordinate | FilePath, BeforeValidator(_seed_place)]
+class LaamOptions(Options):
+    """The ``[laam]`` table: lattice auto-associative memories."""
+
+    forms: tuple[Literal["one-sided", "background-foreground"], ...] = Field(
+        ("one-sided", "background-foreground"), min_length=1, description="The maps of each seed."
+    )
+    background: str | None = Field(
+        None, description="The name of the seed that is the background (default: the ventricles)."
+    )
+
+
+class ModulesOptions(Options):
+    """The ``[modules]`` table: modified global k-means of the regions' series."""
+
+    tolerance: float = Field(
+        0.01, gt=0, lt=1, description="Least share of the variance that a new module must explain."
+    )
+    max_modules: int | None = Field(None, ge=1, description="Stop at this many modules.")
+
+
+class GlmOptions(Options):
+    """The ``[glm]`` table: the model of a task run. Task ICA shares its design."""
+
+    condition_column: str = Field(
+        "trial_type", min_length=1, description="The column of the events that names conditions."
+    )
+    derivatives: int = Field(
+        0,
+        ge=0,
+        le=2,
+        description="1 adds the response's derivative in time, and 2 also that in width.",
+    )
+    modulators: tuple[str, ...] = Field(
+        (), description="Numeric columns of the events that scale each condition's response."
+    )
+    confounds: Literal["motion", "compcor", "24p", "36p", "gsr", "none"] = Field(
+        "motion", description="The six motion parameters, or a strategy of --denoise."
+    )
+    drift_cutoff: float = Field(
+        128.0, ge=0, description="Drift with at least this period in seconds is modelled; 0: none."
+    )
+    censor_threshold: float = Field(
+        0.9, ge=0, description="Leave out volumes above this framewise displacement in mm; 0: none."
+    )
+    noise: Literal["ar1", "ols"] = Field("ar1", description="Autoregressive or white noise.")
+    report_threshold: float = Field(
+        3.1, gt=0, description="The |z| above which the report shows voxels and lists clusters."
+    )
+
+
+class IcaOptions(Options):
+    """The ``[ica]`` table."""
+
+    participant_components: int = Field(
+        53, ge=2, le=1000, description="Principal components stored for each run."
+    )
+    n_components: int = Field(35, ge=2, le=300, description="Components of the group.")
+    n_restarts: int = Field(20, ge=2, le=1000, description="Bootstrapped restarts of ICASSO.")
+    min_stability: float = Field(0.9, ge=0, le=1, description="Lowest stability that is kept.")
+    min_task_correlation: float = Field(
+        0.5, ge=0, le=1, description="A component is task-related above this |r|."
+    )
+    min_grey_matter: float = Field(
+        0.25, ge=0, le=1, description="An artefact has less of its map than this in grey matter."
+    )
+    max_fast_power: float = Field(
+        0.6, ge=0, le=1, description="An artefact has more of its power than this above 0.1 Hz."
+    )
+    artefacts: tuple[PositiveInt, ...] = Field(
+        (), description="Components of the group report to treat as artefacts."
+    )
+    not_artefacts: tuple[PositiveInt, ...] = Field(
+        (), description="Components of the group report to clear of an artefact verdict."
+    )
+    save_participant_maps: bool = Field(
+        False, description="Also write each person's back-reconstructed maps."
+    )
+
+
+class DecodingOptions(Options):
+    """The ``[decoding]`` table."""
+
+    samples: SampleKind | None = Field(
+        None,
+        description="What one sample is. By default block means, or trial betas where blocks last "
+        "under 6 s.",
+    )
+    lag: Annotated[float, Field(ge=-10, le=20)] | None = Field(
+        None,
+        description="Seconds from an event to its response. By default the inner folds choose "
+        "from 0, 2.5, 5 and 7.5.",
+    )
+    conditions: tuple[str, ...] = Field(
+        (), description="Conditions to decode; by default all that occur in two runs or more."
+    )
+    block_gap: float = Field(
+        6.0,
+        ge=0,
+        description="Consecutive events of a condition are one block up to this gap, in seconds.",
+    )
+    smoothing: float = Field(
+        0.0, ge=0, le=30, description="Gaussian FWHM applied before sampling, in mm."
+    )
+    whiten: bool | None = Field(
+        None,
+        description="Whiten each run's samples by the spatial covariance of its noise. By default "
+        "the inner folds choose, unless a selector is named. Only within a participant.",
+    )
+
+
+class StatisticsOptions(Options):
+    """The ``[statistics]`` table: tests across people."""
+
+    correction: Literal["max-t", "tfce"] = Field(
+        "max-t",
+        description="Family-wise correction of maps: by the largest t, or by threshold-free "
+        "cluster enhancement.",
+    )
+    alpha: float = Field(
+        0.05, gt=0, lt=1, description="Level at which tables and figures call a result significant."
+    )
+    min_coverage: float = Field(
+        0.5,
+        gt=0,
+        le=1,
+        description="Smallest share of people who must have a voxel, edge or metric to test it.",
+    )
+    edge_p: float = Field(
+        0.005,
+        gt=0,
+        lt=1,
+        description="Uncorrected p below which edges enter the network-based statistic.",
+    )
+    tfce_extent: float = Field(0.5, gt=0, le=4, description="TFCE's power of cluster size, E.")
+    tfce_height: float = Field(2.0, gt=0, le=4, description="TFCE's power of height, H.")
+
+
+class PredictionOptions(Options):
+    """The ``[prediction]`` table."""
+
+    inner_folds: int = Field(
+        5, ge=2, le=100, description="Folds that choose sizes, penalties and the blend of families."
+    )
+    penalties: tuple[PositiveFloat, ...] = Field(
+        (30, 10, 3, 1, 0.1, 0.01),
+        min_length=1,
+        description="Ridge penalties to choose from, relative to a sample's mean squared length.",
+    )
+    sizes: tuple[PositiveInt, ...] = Field(
+        (), description="Numbers of features to choose from (default: the selector's own)."
+    )
+    select_voxels: bool = Field(
+        True,
+        description="With no --selector, choose between the best 100, the best 1,000 and all "
+        "voxels of each map, in cohorts of up to 400 people.",
+    )
+    nest_slow_selectors: bool = Field(
+        False,
+        description="Fit slow selectors in the inner folds too, so that these can weigh families.",
+    )
+    standardise: bool = Field(True, description="Scale features to unit variance, or only centre.")
+    min_coverage: float = Field(
+        0.5, gt=0, le=1, description="Share of training samples that must have a feature."
+    )
+    harmonise: bool = Field(True, description="With --site, remove site effects by ComBat.")
+    regress_covariates: bool = Field(True, description="Regress --covariates out of the features.")
+    tangent: bool = Field(
+        True, description="Take correlation matrices to the tangent space at the training mean."
+    )
+    tangent_shrinkage: float = Field(
+        0.5, gt=0, lt=1, description="How far correlations move to the identity before that step."
+    )
 
 
 class QualityOptions(Options):
@@ -131,16 +353,16 @@ class Settings(Options):
 
     participant_label: Annotated[
         Names,
-        _without_prefix("sub-"),
+        without_prefix("sub-"),
         Flag(
             "general", "Participants to process (default: all).", "LABEL", ("--participant_label",)
         ),
     ] = ()
     session_label: Annotated[
-        Names, _without_prefix("ses-"), Flag("general", "Sessions to use (default: all).", "LABEL")
+        Names, without_prefix("ses-"), Flag("general", "Sessions to use (default: all).", "LABEL")
     ] = ()
     task_id: Annotated[
-        Names, _without_prefix("task-"), Flag("general", "Tasks to use (default: all).", "TASK")
+        Names, without_prefix("task-"), Flag("general", "Tasks to use (default: all).", "TASK")
     ] = ()
     bids_filter_file: Annotated[
         FilePath | None, Flag("general", "JSON file of entity filters, as for fMRIPrep.", "FILE")
@@ -207,7 +429,7 @@ class Settings(Options):
     ] = 3.0
     atlas: Annotated[
         tuple[Atlas, ...],
-        BeforeValidator(_as_list),
+        BeforeValidator(as_list),
         Flag("participant", "Atlases, by name or as label images.", "NAME_OR_PATH"),
     ] = (DEFAULT_ATLAS,)
     denoise: Annotated[
@@ -219,12 +441,12 @@ class Settings(Options):
     ] = 6.0
     contrast: Annotated[
         dict[str, str],
-        BeforeValidator(_named),
+        BeforeValidator(named_items),
         Flag("participant", "Contrasts, as in 'places=house + scene - 2*face'.", "NAME=EXPRESSION"),
     ] = {}
     seed: Annotated[
         dict[str, SeedPlace],
-        BeforeValidator(_named),
+        BeforeValidator(named_items),
         Flag("participant", "Seeds, as NAME=X,Y,Z in mm or NAME=PATH to a mask.", "NAME=PLACE"),
     ] = {}
     mask: Annotated[
@@ -251,7 +473,7 @@ class Settings(Options):
     ] = None
     name: Annotated[
         str,
-        AfterValidator(_folder_name),
+        AfterValidator(folder_name),
         Flag("group", "Folder name under OUTPUT_DIR/group.", "NAME"),
     ] = "main"
     apply_model: Annotated[
@@ -259,8 +481,8 @@ class Settings(Options):
     ] = None
 
     features: Annotated[
-        tuple[Annotated[str, _one_of(FEATURES)], ...],
-        BeforeValidator(_as_list),
+        tuple[Annotated[str, one_of(FEATURES)], ...],
+        BeforeValidator(as_list),
         Flag("either", "Features to compute or analyse.", "NAME", choices=tuple(FEATURES)),
     ] = ()
     decode: Annotated[bool, Flag("either", "Decode the task's conditions.")] = False
@@ -270,16 +492,16 @@ class Settings(Options):
         Flag("either", "Also decode in spheres of this radius.", "MM"),
     ] = None
     selector: Annotated[
-        tuple[Annotated[str, _one_of(SELECTORS)], ...],
-        BeforeValidator(_as_list),
+        tuple[Annotated[str, one_of(SELECTORS)], ...],
+        BeforeValidator(as_list),
         Flag("either", "Selectors, compared on the same folds.", "NAME", choices=tuple(SELECTORS)),
     ] = ()
     estimator: Annotated[
-        Annotated[str, _one_of(LEARNERS)] | None,
+        Annotated[str, one_of(LEARNERS)] | None,
         Flag("either", "The learner (default: ridge).", "NAME", choices=tuple(LEARNERS)),
     ] = None
     cv: Annotated[
-        Annotated[str, BeforeValidator(str), AfterValidator(_scheme)] | None,
+        Annotated[str, BeforeValidator(str), AfterValidator(fold_scheme)] | None,
         Flag("either", "Outer folds: 10x5 is 10 folds, 5 times; or loo, site, run.", "SCHEME"),
     ] = None
     permutations: Annotated[
@@ -288,7 +510,7 @@ class Settings(Options):
         Flag("either", "Permutations (default: 1000; 0 turns the test off).", "N"),
     ] = None
     recipe: Annotated[
-        Annotated[str, _one_of(RECIPES)] | None,
+        Annotated[str, one_of(RECIPES)] | None,
         Flag("either", "The settings of a published study.", "NAME", choices=RECIPES),
     ] = None
 

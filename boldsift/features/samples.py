@@ -12,7 +12,7 @@ import pandas as pd
 from boldsift.errors import LeftOutError
 from boldsift.features.design import event_responses
 from boldsift.features.glm import column_space
-from boldsift.options.decoding import SampleKind
+from boldsift.settings import SampleKind
 
 LAGS = (0.0, 2.5, 5.0, 7.5)
 CANONICAL_LAG = 5.0

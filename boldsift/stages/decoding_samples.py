@@ -18,8 +18,8 @@ from boldsift.dataset.series import load_series
 from boldsift.errors import LeftOutError, UsageError
 from boldsift.features.design import drift_regressors
 from boldsift.features.samples import LAGS, default_kind, run_samples
-from boldsift.options.decoding import SampleKind
 from boldsift.preprocessing.smoothing import smooth
+from boldsift.settings import SampleKind
 from boldsift.stages.context import Context
 from boldsift.stages.task_design import run_nuisance
 

@@ -11,7 +11,7 @@ from boldsift.dataset.images import Volume, read_header
 from boldsift.dataset.names import parse_name, safe_label
 from boldsift.dataset.series import load_mask
 from boldsift.errors import UsageError
-from boldsift.settings import Coordinate
+from boldsift.setting_types import Coordinate
 from boldsift.stages.rest_features import UnsupportedError
 from boldsift.stages.rest_features.inputs import RestingRun
 
