@@ -93,7 +93,9 @@ def learner_candidates(settings: Settings, samples: Samples) -> Candidates:
     name = settings.estimator or "ridge"
     entry, given = LEARNERS[name], settings.parameters.get(name, {})
     ridge = ridge_candidates(settings, bool(samples.classes))
-    grid = {"alpha": settings.prediction.penalties} if name == "ridge" else dict(entry.grid)
+    grid: dict[str, Any] = dict(entry.grid)
+    if name == "ridge":
+        grid = {"alpha": settings.prediction.penalties}
     fixed = {key: value for key, value in given.items() if not isinstance(value, list)}
     if name == "ridge" and "alpha" in fixed:
         given = given | {"alpha": [fixed.pop("alpha")]}

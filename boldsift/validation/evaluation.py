@@ -65,8 +65,14 @@ class HeldOut:
 
     def within(self, rows: np.ndarray) -> "HeldOut":
         """Keep some rows."""
-        arrays = (self.partitions, self.scores, self.targets, self.permuted)
-        return HeldOut(self.n_classes, self.groups[rows], *(array[:, rows] for array in arrays))
+        return replace(
+            self,
+            groups=self.groups[rows],
+            partitions=self.partitions[:, rows],
+            scores=self.scores[:, rows],
+            targets=self.targets[:, rows],
+            permuted=self.permuted[:, rows],
+        )
 
     def pair(self, first: int, second: int) -> "HeldOut":
         """Score two of several classes by the difference of their scores, without permutations."""

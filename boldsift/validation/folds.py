@@ -31,7 +31,7 @@ class Fold:
 
 def _class_counts(samples: Samples, units: np.ndarray) -> np.ndarray:
     counts = np.zeros((units.max() + 1, max(len(samples.classes), 1)), int)
-    np.add.at(counts, (units, samples.target if samples.classes else 0), 1)
+    np.add.at(counts, (units, samples.target if samples.classes else np.zeros_like(units)), 1)
     return counts
 
 

@@ -70,7 +70,8 @@ class Search:
         labels = self.labels[index, fit]
         if not self._sizes or np.ptp(labels) == 0:
             return [Reduction()] * len(self._sizes)
-        table, reductions = self.table[fit], []
+        table = self.table[fit]
+        reductions: list[Reduction] = []
         for size in reversed(self._sizes):
             selector = self.candidates.new_selector(size, self.offers)
             try:
