@@ -71,9 +71,11 @@ def check_runs(study: StudyPlan, settings: Settings) -> None:
             n_problems = len(plan.problems)
             with plan.noting_problems(run.label):
                 if isinstance(run, PreparedRun) and is_resting:
-                    plan_denoising(
-                        settings, run.timing, run_confounds(run), str(run.confounds or run.bold)
+                    name, is_asked = (
+                        run.confounds or run.bold,
+                        "denoise" in settings.model_fields_set,
                     )
+                    plan_denoising(settings, run.timing, run_confounds(run), str(name), is_asked)
                 if spectral and not isinstance(run, ParcelRun) and not run.timing.repetition_time:
                     raise UsageError(
                         f"{spectral[0]} needs a constant repetition time, and this run has "

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bidsapp.folders import work_folder
 from bidsapp.running import conclude, problems_of, run_graph
+from boldsift.dataset.cohort import Cohort
 from boldsift.dataset.people import PeopleTable
 from boldsift.dataset.roster import Roster, has_question, read_roster
 from boldsift.dataset.tables import read_table
@@ -66,6 +67,16 @@ def _check_people(roster: Roster, settings: Settings) -> None:
             )
 
 
+def _check_model(cohort: Cohort, settings: Settings) -> None:
+    """Refuse now what the statistics and the prediction would refuse later."""
+    from boldsift.inference import group_hypotheses
+    from boldsift.validation.confounds import check_sites
+
+    if cohort.classes and cohort.site:
+        check_sites(cohort.people[cohort.target], cohort.people[cohort.site])
+    group_hypotheses(cohort, settings.formula)
+
+
 def _show_scores(path: Path) -> None:
     scores = read_table(path).fillna("n/a")
     for row in scores[scores["model"] == "primary"].itertuples():
@@ -90,6 +101,8 @@ def run_group_level(bids_dir: Path, output_dir: Path, settings: Settings) -> int
 
         describe_group(roster, families, settings)
     _check_people(roster, settings)
+    if has_question(settings) and not settings.apply_model:
+        _check_model(roster.cohort, settings)
     if settings.dry_run:
         return 0
 

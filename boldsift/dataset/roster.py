@@ -18,8 +18,8 @@ from boldsift.dataset.stored import Place, RunRecord, StoredFeature, read_stored
 from boldsift.errors import MissingInputError, NothingSelectedError, UsageError
 from boldsift.settings import Settings
 
-MEASURED_COLUMNS = ("mean_fd", "mean_connectivity")
-"""Columns that the participant level supplies when ``participants.tsv`` lacks them."""
+MEASURED_COLUMNS = {"mean_fd": "head motion", "mean_connectivity": "--features connectivity"}
+"""Columns that the participant level supplies if ``participants.tsv`` does not, and from what."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,15 @@ def _named_columns(
     columns = pd.DataFrame(index=table.rows["participant_id"])
     classes: tuple[str, ...] = ()
     for name in (name for name in names if name not in (settings.target, *levels)):
-        is_measured = name in MEASURED_COLUMNS and name in metrics and not table.find(name)
-        columns[name] = metrics[name] if is_measured else table.values(name)
+        if name not in MEASURED_COLUMNS or table.find(name):
+            columns[name] = table.values(name)
+        elif name in metrics:
+            columns[name] = metrics[name]
+        else:
+            raise MissingInputError(
+                f"{name} is neither in {table.path} nor among the participant level's results, "
+                f"where it needs {MEASURED_COLUMNS[name]}."
+            )
     for name in levels:
         columns[name] = table.levels(name)
     if settings.target:

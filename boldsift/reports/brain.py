@@ -118,9 +118,11 @@ def statistic_slices(
     rows, planes = _overlay(
         values, background, values.grid.to_world(np.array(peak)) if shown.size else None
     )
-    high = float(np.percentile(np.abs(shown), 99.5)) if shown.size else max(threshold, 1)
-    is_signed = bool(threshold or (shown < 0).any())
-    low, stops = (-high, COLD_HOT) if is_signed else (0.0, HEAT)
+    low, high = np.percentile(np.abs(shown), (0.5, 99.5)) if shown.size else (0, max(threshold, 1))
+    if (values.data < 0).any():
+        low, stops = -high, COLD_HOT
+    else:
+        low, stops = low if low < high else 0.0, HEAT
     for row, row_planes in zip(rows, planes, strict=True):
         for cut, plane in zip(row, row_planes, strict=True):
             sampled = cut.sample(values, 0)

@@ -12,7 +12,7 @@ import jinja2
 from boldsift import __version__
 from boldsift.reports.sections import Figure, Section, Table
 
-ROWS_SHOWN = 60
+ROWS_SHOWN = 100
 METRIC_NAMES = {
     "mean_fd": "mean FD (mm)",
     "max_translation": "largest shift (mm)",

@@ -84,6 +84,23 @@ def test_everyone_left_out_has_a_reason(boldsift, parcels, tmp_path):
     assert predicted == set(listed.index[listed["included"]])
 
 
+@pytest.mark.parametrize(
+    ("question", "code", "cause"),
+    [
+        (["--site", "clinic"], 65, "site determines the class"),
+        (["--covariates", "clinic"], 64, "clinic"),
+        (["--covariates", "mean_fd"], 66, "head motion"),
+    ],
+)
+def test_the_dry_run_refuses_a_hopeless_question(boldsift, parcels, question, code, cause):
+    bids, out = parcels
+    people = table(bids / "participants.tsv")
+    people["clinic"] = people["group"].map({"patient": "north", "control": "south"})
+    people.to_csv(bids / "participants.tsv", sep="\t", index=False)
+    done = boldsift(bids, out, "group", "--target", "group", *question, "--dry-run", expect=code)
+    assert cause in done.stderr
+
+
 def test_settings_are_never_mixed(boldsift, parcels, tmp_path):
     bids, out = parcels
     config = put(tmp_path / "c.toml", "[graph]\nthresholds = [0.3]\n")

@@ -136,6 +136,15 @@ def test_one_failure_stops_nobody_else_and_comes_last(boldsift, study, tmp_path)
     assert results_in(tmp_path / "out") == others
 
 
+def test_missing_confounds_are_named_by_default_and_refused_if_asked_for(boldsift, study, tmp_path):
+    bids, out = shutil.copytree(study[0], tmp_path / "bids"), tmp_path / "out"
+    only(bids / "sub-01", "*confounds_timeseries.tsv").unlink()
+    command = [bids, out, *OPTIONS, "--participant-label", "01"]
+    assert "lacks the confounds" in boldsift(*command, "--denoise", "compcor", expect=64).stderr
+    assert "No confounds were removed" in boldsift(*command).stderr
+    boldsift(*command, "--config-file", out / "sub-01/log/settings.toml")
+
+
 def test_nothing_is_written_beside_the_output(boldsift, study, tmp_path):
     bids = shutil.copytree(study[0], tmp_path / "étude 1")
     before = {path: path.stat().st_mtime_ns for path in bids.rglob("*")}

@@ -77,13 +77,20 @@ class DenoisingPlan:
 
 
 def plan_denoising(
-    settings: Settings, timing: Timing, confounds: Confounds | None, name: str = "The run"
+    settings: Settings,
+    timing: Timing,
+    confounds: Confounds | None,
+    name: str = "The run",
+    is_strict: bool = False,
 ) -> DenoisingPlan:
-    """Fit the denoising settings to a run; ``name`` is what messages call it or its confounds."""
+    """Fit the denoising settings to a run; ``name`` is what messages call it or its confounds.
+
+    The default strategy makes do with the confounds that there are, unless ``is_strict``.
+    """
     strategy, options = settings.denoise, settings.denoising
     notices = []
     missing = missing_regressors(confounds, strategy, options)
-    if missing and (strategy != "compcor" or options.confounds is not None):
+    if missing and (options.confounds is not None or is_strict or strategy != "compcor"):
         asked = f"--denoise {strategy}" if options.confounds is None else "[denoising] confounds"
         raise UsageError(
             f"{name} lacks the confounds {', '.join(missing)}, which {asked} needs. Add them, "
