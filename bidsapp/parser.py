@@ -15,7 +15,7 @@ DESCRIPTION = (
     "From raw fMRI scans, preprocessed BOLD or parcel time series to group statistics and "
     "predictions that cannot leak test data."
 )
-_GROUP_TITLES = {
+GROUP_TITLES = {
     "general": "general options",
     "participant": "participant level",
     "group": "group level",
@@ -90,7 +90,7 @@ def build_parser() -> Parser:
     for name, text in (("bids_dir", "The study."), ("output_dir", "Where results go.")):
         parser.add_argument(name, metavar=name.upper(), type=full_path, help=text)
     parser.add_argument("level", choices=("participant", "group"), help="The level of analysis.")
-    groups = {name: parser.add_argument_group(title) for name, title in _GROUP_TITLES.items()}
+    groups = {name: parser.add_argument_group(title) for name, title in GROUP_TITLES.items()}
     general = groups["general"]
     general.add_argument("--version", action="version", version=f"boldsift {__version__}")
     general.add_argument(
