@@ -68,6 +68,32 @@ def _site_numbers(sites: np.ndarray | None, n_rows: int) -> tuple[np.ndarray, np
     return names, numbers
 
 
+def _within_sites(covariates: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Centre covariates on their site, so that a site's offset is not taken for an age effect."""
+    within = np.array(covariates, float)
+    for number in np.unique(numbers):
+        within[numbers == number] -= within[numbers == number].mean(axis=0)
+    spreads = np.linalg.norm(covariates, axis=0) + np.finfo(float).tiny
+    within[:, np.linalg.norm(within, axis=0) < 1e-9 * spreads] = 0
+    return within
+
+
+def nuisance_design(
+    sites: np.ndarray | None, covariates: np.ndarray | None, n_rows: int
+) -> np.ndarray:
+    """Give a column for each site that is adjusted, or else for the mean; then the covariates."""
+    numbers = _site_numbers(sites, n_rows)[1]
+    design = (numbers[:, None] == np.unique(numbers)).astype(float)
+    return design if covariates is None else np.hstack([design, _within_sites(covariates, numbers)])
+
+
+def residuals_on(design: np.ndarray, table: np.ndarray, fit: np.ndarray) -> np.ndarray:
+    """Remove from every row what least squares on the ``fit`` rows predicts for it."""
+    solver = np.zeros(design.T.shape, table.dtype)
+    solver[:, fit] = np.linalg.pinv(design[fit], 1e-9)
+    return table - design.astype(table.dtype) @ (solver @ table)
+
+
 def _blank() -> Adjustment:
     """Give one column of zeros, from which a learner can learn only the mean."""
     none = np.empty((0, 1), np.float32)
@@ -90,12 +116,7 @@ def fit_adjustment(
     names, numbers = _site_numbers(sites, len(table))
     slopes = shifts = gains = np.empty((0, len(columns)), np.float32)
     if covariates is not None:
-        # Slopes are those within sites, so that a site's offset is not taken for an age effect.
-        within = np.array(covariates, float)
-        for number in np.unique(numbers):
-            within[numbers == number] -= within[numbers == number].mean(axis=0)
-        spreads = np.linalg.norm(covariates, axis=0) + np.finfo(float).tiny
-        within[:, np.linalg.norm(within, axis=0) < 1e-9 * spreads] = 0
+        within = _within_sites(covariates, numbers)
         slopes = np.linalg.pinv(within, 1e-9).astype(np.float32) @ residuals
         centres = covariates.mean(axis=0)
         residuals -= (covariates - centres).astype(np.float32) @ slopes

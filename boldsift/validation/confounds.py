@@ -24,6 +24,16 @@ def check_sites(target: Sequence[Any] | np.ndarray, sites: Sequence[Any] | np.nd
         )
 
 
+def check_covariates(coded: np.ndarray, design: np.ndarray, names: Sequence[str]) -> None:
+    """Refuse a target that regressing out the ``design`` would remove in full."""
+    left = _residuals(coded, design)[0]
+    if np.linalg.norm(left) < 1e-6 * np.linalg.norm(coded - coded.mean(axis=0)):
+        raise BadDataError(
+            f"In participants.tsv, the target follows exactly from {', '.join(names)}, so nothing "
+            "of it is left once that is regressed out. Name fewer --covariates."
+        )
+
+
 def coding_of(people: pd.DataFrame, columns: Sequence[str]) -> Coding:
     """Find the levels of the columns that are not numbers."""
     is_number = pd.api.types.is_numeric_dtype

@@ -12,7 +12,7 @@ from boldsift.selection.splits import Split
 from boldsift.settings import Settings
 from boldsift.validation.candidates import Candidates
 from boldsift.validation.model import Member, Reduction
-from boldsift.validation.preparation import Preparation, prepare
+from boldsift.validation.preparation import Preparation, adjusted_for, prepare
 from boldsift.validation.samples import Family, Samples, numbered
 from boldsift.validation.search import Search
 from boldsift.validation.tuning import Tuning, batches, tune
@@ -143,9 +143,9 @@ def fit_family(
     # Each fold draws afresh, or a random selection would look perfectly stable.
     offers["random_state"] = zlib.crc32(task.train.tobytes(), task.settings.random_seed) // 2
     groups = numbered(task.samples.groups[task.train], 0)
-    fits = []
+    design, fits = adjusted_for(task.samples, task.train, task.settings), []
     for candidates in procedures:
-        search = Search(candidates, table, task.labels, task.coded, groups, offers)
+        search = Search(candidates, table, task.labels, task.coded, groups, offers, design)
         splits = task.splits if candidates.count > 1 or is_weighed else []
         fits.append(_fit(family.name, search, preparation, splits))
     return fits

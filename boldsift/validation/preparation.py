@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from boldsift.settings import Settings
-from boldsift.validation.adjustment import Adjustment, fit_adjustment
-from boldsift.validation.samples import Family, Kind, Samples, numbered
+from boldsift.validation.adjustment import Adjustment, fit_adjustment, nuisance_design, residuals_on
+from boldsift.validation.samples import Family, Kind, Samples
 from boldsift.validation.tangent import tangent_reference, tangent_vectors
 
 Arrays = dict[str, np.ndarray]
@@ -72,16 +72,27 @@ def _of(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
     return None if values is None else values[rows]
 
 
-def _as_if_left_out(
-    rows: np.ndarray, sites: np.ndarray | None, covariates: np.ndarray | None, is_scaled: bool
-) -> np.ndarray:
+def _nuisance(
+    samples: Samples, rows: np.ndarray, settings: Settings
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    options = settings.prediction
+    return (
+        _of(samples.sites, rows) if options.harmonise else None,
+        _of(samples.covariates, rows) if options.regress_covariates else None,
+    )
+
+
+def adjusted_for(samples: Samples, rows: np.ndarray, settings: Settings) -> np.ndarray:
+    """Give the design of what is removed from some rows. A single column is their mean alone."""
+    return nuisance_design(*_nuisance(samples, rows, settings), len(rows))
+
+
+def _as_if_left_out(rows: np.ndarray, design: np.ndarray, is_scaled: bool) -> np.ndarray:
     """Undo each training row's pull on its own adjustment, as studentised residuals do.
 
     Without this, new controls would all look more deviant than those that set the threshold.
     """
-    count, numbers = len(rows), numbered(sites, len(rows))
-    design = np.eye(numbers.max() + 1)[numbers]
-    design = design if covariates is None else np.hstack([design, covariates])
+    count = len(rows)
     freedom = np.maximum(1 - np.diag(design @ np.linalg.pinv(design)), 0.25)[:, None]
     others = np.maximum((count - rows**2 / freedom) / max(count - 1, 1), 0.1) if is_scaled else 1
     return rows * (1 - 1 / count) / freedom / np.sqrt(others)
@@ -102,14 +113,16 @@ def prepare(
     values = np.asarray(family.load()[rows])
     state = _fit_representation(family.kind, values[basis], settings)
     table = _represent(family.kind, state, values, settings)
-    nuisance = (
-        _of(samples.sites, rows[basis]) if options.harmonise else None,
-        _of(samples.covariates, rows[basis]) if options.regress_covariates else None,
-    )
+    nuisance = _nuisance(samples, rows[basis], settings)
     is_scaled = family.standardise and options.standardise
     adjustment = fit_adjustment(table[basis], *nuisance, is_scaled, options.min_coverage)
     n_inputs = (table if family.kind == "ica" else values).shape[1]
     prepared = adjustment.apply(table, _of(samples.sites, rows), _of(samples.covariates, rows))
+    design = adjusted_for(samples, rows[basis], settings)
+    if len(adjustment.sites):
+        # ComBat leaves part of a site's mean in its training rows, and takes the rest from its
+        # test rows. Where classes differ by site, a learner would turn that into a false score.
+        prepared[basis] = residuals_on(design, prepared[basis], np.arange(len(design)))
     if not isinstance(basis, slice):
-        prepared[basis] = _as_if_left_out(prepared[basis], *nuisance, is_scaled)
+        prepared[basis] = _as_if_left_out(prepared[basis], design, is_scaled)
     return Preparation(family.kind, state, adjustment, n_inputs), prepared

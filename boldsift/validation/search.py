@@ -1,6 +1,7 @@
 """One family in one outer fold: score every candidate on a split, and fit the chosen one."""
 
 import time
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from boldsift.errors import UsageError
 from boldsift.learners.ridge import DualRidge, centre_gram
 from boldsift.progress import track
 from boldsift.selection.univariate import PearsonSelector
+from boldsift.validation.adjustment import residuals_on
 from boldsift.validation.candidates import OWN_SIZE, Candidates
 from boldsift.validation.model import Reduction, Trained, Weights
 from boldsift.validation.ridge_search import RidgeScorer
@@ -28,7 +30,8 @@ class Search:
     """Fits on a prepared table, whose training rows come first.
 
     ``labels`` and ``coded`` hold the training rows' targets for each permutation, the observed
-    one first: as scikit-learn takes them, and as the scores of a perfect model.
+    one first: as scikit-learn takes them, and as the scores of a perfect model. ``design``
+    holds their sites and covariates, which the table is free of.
     """
 
     def __init__(
@@ -39,18 +42,32 @@ class Search:
         coded: np.ndarray,
         groups: np.ndarray,
         offers: dict[str, Any],
+        design: np.ndarray,
     ) -> None:
         self.candidates, self.table, self.labels, self.coded = candidates, table, labels, coded
-        self.groups, self.offers = groups, offers
+        self.groups, self.offers, self.design = groups, offers, design
         self.train = np.arange(len(groups))
         self.selector_seconds = 0.0
         """The time of the selector's fit to the observed targets of all training rows."""
         self._selections: dict[int, list[Reduction]] = {}
+        self._outer: Search | None = None
         self._penalties = np.array([point.get("alpha", 0) for point in candidates.grid], float)
         self._ridge = RidgeScorer(table, self._penalties)
         n_columns = table.shape[1]
         self._sizes = [size for size in candidates.sizes if size < n_columns and n_columns > 1]
         self._n_whole = len(candidates.sizes) - len(self._sizes)
+
+    def readjusted(self, fit: np.ndarray) -> "Search":
+        """Remove sites and covariates again, as an inner split's ``fit`` rows alone give them.
+
+        Residuals of one regression mirror each other, which would bias inner scores downwards.
+        """
+        if self.design.shape[1] == 1 or self.candidates.learns_controls_only:
+            return self
+        inner = copy(self)
+        inner.table = residuals_on(self.design, self.table[: len(self.train)], fit)
+        inner._ridge, inner._outer = RidgeScorer(inner.table, self._penalties), self
+        return inner
 
     def _reduction(self, selector: Any, table: np.ndarray, labels: np.ndarray) -> Reduction:
         if hasattr(selector, "components_"):
@@ -93,6 +110,8 @@ class Search:
 
     def selection(self, index: int = 0) -> list[Reduction]:
         """The reductions that all training rows give for one permutation, by size."""
+        if self._outer:
+            return self._outer.selection(index)
         if index not in self._selections:
             start = time.process_time()
             self._selections[index] = self._select(self.train, index)

@@ -56,7 +56,7 @@ def tune(search: Search, splits: Sequence[Split]) -> Tuning:
     for which in batches(search, np.arange(len(coded))):
         scores = np.zeros((len(which), count, *coded.shape[1:]), np.float32)
         for fit, held in splits:
-            held_scores, own = search.scores(fit, held, which), coded[which]
+            held_scores, own = search.readjusted(fit).scores(fit, held, which), coded[which]
             losses[which] += _losses(held_scores, own[:, held], classify) / len(splits)
             # The split's own mean runs against the held-out targets, and no outer fit has one.
             mean = own[:, None, fit].mean(axis=2, keepdims=True) * search.candidates.is_ridge

@@ -99,6 +99,31 @@ def test_pure_noise_scores_chance_even_with_selection():
     )
 
 
+@pytest.mark.parametrize("offset", [0, 1])
+def test_harmonising_sites_of_unlike_classes_leaves_noise_at_chance(offset):
+    areas = []
+    for seed in range(12):
+        samples, family = study(40, 3000, effect=0, seed=seed)
+        site = samples.target ^ (np.arange(40) < 6)
+        shifts = np.outer(site, np.random.default_rng([seed, 1]).normal(0, 3 * offset, 3000))
+        samples = replace(samples, sites=site.astype(str))
+        family = replace(family, values=family.values + shifts)
+        problem = plan_problem(Settings(cv="5x1", permutations=0), samples, [family])
+        areas.append(run(problem).row("primary", "auc").value)
+    assert np.mean(areas) == pytest.approx(0.5, abs=0.09)
+
+
+def test_a_covariate_tied_to_the_target_does_not_mislead_the_inner_folds():
+    random, target = np.random.default_rng(0), np.arange(60) % 2
+    ages = (target + random.normal(size=60))[:, None]
+    values = random.normal(size=(2, 60, 5000))
+    values[0, :, :400] += 0.5 * target[:, None]
+    samples = Samples(target, ("a", "b"), np.arange(60), covariates=ages)
+    families = [Family("brain", values[0]), Family("noise", values[1])]
+    evaluation = run(plan_problem(Settings(cv="6x1", permutations=0), samples, families))
+    assert evaluation.weights["brain"] > 0.8
+
+
 @pytest.mark.parametrize("combine", ["blend", "choose"])
 def test_the_family_with_the_signal_gets_the_weight(combine):
     samples, signal = study(120, 40, effect=1.5)
