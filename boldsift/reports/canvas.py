@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from boldsift.reports.sections import Figure
 
@@ -31,21 +31,10 @@ def new_figure(width: float = 8, height: float = 3) -> "matplotlib.figure.Figure
     return matplotlib.figure.Figure((width, height), layout="constrained")
 
 
-def _rendered(
-    figure: "matplotlib.figure.Figure", name: str, caption: str, kind: Literal["svg", "png"]
-) -> Figure:
-    content = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(content, format=kind, dpi=110, metadata={"Date": None})
-    return Figure(name, caption, kind, content.getvalue())
-
-
 def as_svg(figure: "matplotlib.figure.Figure", name: str, caption: str) -> Figure:
     """Render a chart of lines, bars and a few thousand points at most."""
-    return _rendered(figure, name, caption, "svg")
-
-
-def as_png(figure: "matplotlib.figure.Figure", name: str, caption: str) -> Figure:
-    """Render a chart that is mostly pixels."""
-    return _rendered(figure, name, caption, "png")
+    svg = io.StringIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(svg, format="svg", dpi=110, metadata={"Date": None})
+    return Figure(name, caption, svg.getvalue())

@@ -82,4 +82,4 @@ class Drawing:
             f'viewBox="0 0 {self.width} {self.height}" font-family="sans-serif" font-size="12">'
             f"{''.join(self._shapes)}</svg>"
         )
-        return Figure(name, caption, "svg", svg.encode())
+        return Figure(name, caption, svg)

@@ -29,8 +29,7 @@ METRIC_NAMES = {
 
 
 def _address(figure: Figure) -> str:
-    kind = "svg+xml" if figure.format == "svg" else figure.format
-    return f"data:image/{kind};base64,{base64.b64encode(figure.content).decode()}"
+    return f"data:image/svg+xml;base64,{base64.b64encode(figure.svg.encode()).decode()}"
 
 
 def _cell(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
@@ -13,8 +13,7 @@ class Figure:
 
     name: str
     caption: str
-    format: Literal["svg", "png", "jpeg"]
-    content: bytes
+    svg: str
 
 
 @dataclass(frozen=True)

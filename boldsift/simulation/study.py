@@ -89,10 +89,6 @@ class Study:
     places: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     """The centre of each planted sphere, in template millimetres."""
 
-    def runs_of(self, label: str) -> tuple[Any, ...]:
-        """List one person's runs."""
-        return tuple(run for run in self.runs if run.entities["sub"] == label)
-
     def mask(self, place: str, grid: Grid) -> np.ndarray:
         """Mark the voxels of a template grid that lie in a planted sphere."""
         return in_sphere(voxel_centres(grid), self.places[place]).reshape(grid.shape)

@@ -1,17 +1,13 @@
 """The group's last step: the list of people, the settings, the figures, the tables, the page."""
 
-import base64
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from PIL import Image
 
 from boldsift.config import EXECUTION_SETTINGS, settings_toml
 from boldsift.dataset.files import write_text
 from boldsift.dataset.tables import write_table
-from boldsift.reports.drawing import Drawing
 from boldsift.reports.page import render_page
 from boldsift.reports.sections import Figure, Finished, Outcome, Section, Table
 from boldsift.settings import Settings
@@ -26,21 +22,11 @@ _OWN_FOLDERS = ("maps", "tables", "figures", "model")
 _OWN_FILES = ("scores.tsv", "predictions.tsv")
 
 
-def _as_svg(figure: Figure) -> str:
-    if figure.format == "svg":
-        return figure.content.decode()
-    width, height = Image.open(io.BytesIO(figure.content)).size
-    drawing = Drawing(width, height)
-    address = f"data:image/{figure.format};base64,{base64.b64encode(figure.content).decode()}"
-    drawing.shape("image", width=width, height=height, href=address)
-    return drawing.figure(figure.name, figure.caption).content.decode()
-
-
 def _save_parts(folder: Path, sections: Sequence[Section]) -> list[Path]:
     paths = []
     for item in (item for section in sections for item in section.content):
         if isinstance(item, Figure):
-            paths.append(write_text(folder / "figures" / f"{item.name}.svg", _as_svg(item)))
+            paths.append(write_text(folder / "figures" / f"{item.name}.svg", item.svg))
         elif isinstance(item, Table):
             paths.append(write_table(folder / "tables" / f"{item.name}.tsv", item.rows))
     return paths
