@@ -63,6 +63,7 @@ def descriptor() -> dict[str, Any]:
         | {"optional": True, "command-line-flag": "--config-file"},
         *map(_option_input, options()),
     ]
+    errors: list[type[BoldsiftError]] = [BoldsiftError, *BoldsiftError.__subclasses__()]
     return {
         "name": "boldsift",
         "description": DESCRIPTION,
@@ -81,7 +82,7 @@ def descriptor() -> dict[str, Any]:
         "output-files": [{"id": "results", "name": "results", "path-template": "[OUTPUT_DIR]"}],
         "error-codes": [
             {"code": error.exit_code, "description": error.__doc__}
-            for error in (BoldsiftError, *BoldsiftError.__subclasses__())
+            for error in errors
             if error.exit_code
         ],
         "tags": {"domain": ["neuroimaging", "fmri"], "bids": True},

@@ -1,6 +1,7 @@
 """The command line, made from the settings. It imports nothing heavy, so help is instant."""
 
 import argparse
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,9 @@ DESCRIPTION = (
     "From raw fMRI scans, preprocessed BOLD or parcel time series to group statistics and "
     "predictions that cannot leak test data."
 )
+FOLDERS = {"bids_dir": "The study.", "output_dir": "Where results go."}
+LEVELS = ("participant", "group")
+CONFIG_HELP = "TOML file of settings."
 GROUP_TITLES = {
     "general": "general options",
     "participant": "participant level",
@@ -73,6 +77,14 @@ class Parser(argparse.ArgumentParser):
         self.exit(UsageError.exit_code, f"{self.prog}: error: {message}. See {self.prog} --help.\n")
 
 
+class _PrintSpec(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from bidsapp.boutiques import descriptor
+
+        print(json.dumps(descriptor(), indent=2))
+        parser.exit()
+
+
 def full_path(text: str) -> Path:
     """Read a path that stays valid when workers change their folder."""
     return Path(text).expanduser().resolve()
@@ -87,15 +99,16 @@ def build_parser() -> Parser:
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    for name, text in (("bids_dir", "The study."), ("output_dir", "Where results go.")):
+    for name, text in FOLDERS.items():
         parser.add_argument(name, metavar=name.upper(), type=full_path, help=text)
-    parser.add_argument("level", choices=("participant", "group"), help="The level of analysis.")
+    parser.add_argument("level", choices=LEVELS, help="The level of analysis.")
     groups = {name: parser.add_argument_group(title) for name, title in GROUP_TITLES.items()}
     general = groups["general"]
     general.add_argument("--version", action="version", version=f"boldsift {__version__}")
     general.add_argument(
-        "--config-file", metavar="FILE", type=full_path, help="TOML file of settings."
+        "--bids-exec-spec", action=_PrintSpec, nargs=0, help="Print the Boutiques descriptor."
     )
+    general.add_argument("--config-file", metavar="FILE", type=full_path, help=CONFIG_HELP)
     for option in options():
         details: dict[str, Any] = {"metavar": option.flag.metavar or "NAME"}
         if option.annotation is bool:

@@ -55,7 +55,12 @@ def _has_user_folder(variable: str, default: str) -> bool:
 
 def _folder_for_this_process(parent: str) -> Path:
     folder, owner = tempfile.mkdtemp(prefix="boldsift-", dir=parent), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # Not in a forked worker.
+            shutil.rmtree(folder, ignore_errors=True)
+
     return Path(folder)
 
 
