@@ -10,7 +10,7 @@ from boldsift.preprocessing.bias import bias_correction
 from boldsift.preprocessing.brain_mask import brain_mask
 from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.deformation import Level, deform
-from boldsift.preprocessing.fields import at_scale, cropped, pull, sample
+from boldsift.preprocessing.fields import at_scale, blur, cropped, pull, sample
 from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.rigid import apply_affine
 from boldsift.preprocessing.template_guide import Guide, guide_from
@@ -21,6 +21,7 @@ LEAST_PLACEMENT_SCORE = 0.3
 LEAST_CORRELATION = 0.6
 _FINEST_VOXEL = 1.0
 _SCALP_MARGIN = 20.0
+_EDGE_SIGMA = 5.0
 # Fat and vessels are brighter than any brain tissue, and would outweigh it.
 _BRIGHTEST = 1.15
 
@@ -42,7 +43,7 @@ class Normalised:
     to_t1w: Transform
     to_template: Transform
     correlation: float
-    """Between the normalised image and the template, inside the template's brain."""
+    """Between the normalised image and the template, in the brain less its outer centimetre."""
 
 
 def normalise(head: Volume, template: Template) -> Normalised:
@@ -102,7 +103,10 @@ def _correlation(t1w: Volume, places: np.ndarray, guide: Guide) -> float:
     blurred = at_scale(guide.t1w, float(t1w.grid.spacing.mean()))
     expected = sample(blurred.data, blurred.affine, guide.probes)
     found = sample(t1w.data, t1w.affine, places)
-    return float(np.corrcoef(found[found > 0], expected[found > 0])[0, 1])
+    # Near its edge, a brain of any contrast resembles the template.
+    depth = blur(guide.region.data, _EDGE_SIGMA / guide.region.grid.spacing.mean())
+    used = (found > 0) & (sample(depth, guide.region.affine, guide.probes) > 0.97)
+    return float(np.corrcoef(found[used], expected[used])[0, 1])
 
 
 def _scaled(image: Volume, factor: Volume) -> Volume:
