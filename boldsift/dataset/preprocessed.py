@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from boldsift.dataset.confounds import Confounds
-from boldsift.dataset.files import atomic_path, write_json, write_text
+from boldsift.dataset.files import write_json, write_text
 from boldsift.dataset.images import Volume, save_image, save_volumes
 from boldsift.dataset.names import Entities, derivative_path, sidecar_path
 from boldsift.dataset.records import Timing
@@ -83,13 +83,3 @@ class RunWriter:
             "#Insight Transform File V1.0\n#Transform 0\nTransform: AffineTransform_double_3_3\n"
             f"Parameters: {numbers}\nFixedParameters: 0 0 0\n",
         )
-
-
-def write_rows(path: Path, rows: Iterable[np.ndarray], shape: tuple[int, int]) -> Path:
-    """Write a float32 ``.npy`` file row by row, so that it is never whole in memory."""
-    with atomic_path(path) as partial, partial.open("wb") as file:
-        header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(file, header)
-        for row in rows:
-            file.write(np.asarray(row, np.float32).tobytes())
-    return path

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from boldsift.dataset.files import write_rows
 from boldsift.dataset.images import Volume, load_image
 from boldsift.dataset.names import run_entities
-from boldsift.dataset.preprocessed import RunWriter, write_rows
+from boldsift.dataset.preprocessed import RunWriter
 from boldsift.dataset.records import Anatomy, PreparedRun, RawRun
 from boldsift.errors import BadDataError, LeftOutError
 from boldsift.preprocessing.confounds import compute_confounds, tissue_points

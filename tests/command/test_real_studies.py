@@ -64,7 +64,7 @@ def test_nilearn_reads_the_outputs(studyforrest, real_data):
         real_data / "studyforrest",
         "oneback",
         "MNI152NLin2009aSym",
-        derivatives_folder=studyforrest,
+        derivatives_folder=str(studyforrest),
         slice_time_ref=None,
     )
     assert (images, models[0].t_r) == ([[str(bold)]], 2)

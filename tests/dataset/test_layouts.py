@@ -61,8 +61,10 @@ def test_raw_layouts_are_planned_as_pybids_finds_them(layouts, name):
         path = str(run.echoes[0].path)
         assert len(run.echoes) == (3 if name == "ds210" else 1)
         assert run.echoes[0].metadata == layout.get_metadata(path)
-        own = layout.get_file(path).entities | {"suffix": "events", "extension": ".tsv"}
-        events = [Path(file.path) for file in every_events if file.entities.items() <= own.items()]
+        own = dict(layout.get_file(path).entities) | {"suffix": "events", "extension": ".tsv"}
+        events = [
+            Path(file.path) for file in every_events if dict(file.entities).items() <= own.items()
+        ]
         assert run.events == max(events, key=lambda file: len(file.name), default=None)
         intended = [
             file.path
@@ -77,7 +79,7 @@ def test_raw_layouts_are_planned_as_pybids_finds_them(layouts, name):
     ("name", "n_runs", "has_confounds"),
     [
         ("v1.2.5_ds000003", 1, True),
-        ("v20.2.1_colornest", 1, True),
+        ("v20.2.1_colornest", 1, False),
         ("ds000105-fmriprep", 12, True),
         ("ds000001-fmriprep", 3, True),
         ("synthetic/derivatives/fmriprep", 6, False),
