@@ -5,44 +5,20 @@ import math
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
 from nipype.pipeline.engine import Node, Workflow
-from nipype.pipeline.plugins import LinearPlugin, MultiProcPlugin, SGEPlugin, SLURMPlugin
 
 from boldsift.dataset.files import writing_to
 from boldsift.errors import BoldsiftError, UsageError
+from workflows.nipype_plugins import PLUGINS
 from workflows.plugin_file import PluginArguments, PluginChoice, read_plugin_file
 from workflows.resources import Resources
 from workflows.steps import Workspace
 
-# The commands that submit, list and cancel jobs.
-_SCHEDULERS = {"SLURM": ("sbatch", "squeue", "scancel"), "SGE": ("qsub", "qstat", "qdel")}
 _COST_OF_A_THREAD = 3
-
-
-class _WatchfulMultiProcPlugin(MultiProcPlugin):
-    """MultiProc, but a killed worker fails its node instead of being awaited for ever."""
-
-    def _async_callback(self, future: Future) -> None:
-        if not (future.cancelled() or future.exception()):
-            super()._async_callback(future)
-
-    def _get_result(self, taskid: int) -> Any:
-        future = self._task_obj[taskid]
-        return future.result() if future.done() else None
-
-
-_PLUGINS = {
-    "SLURM": SLURMPlugin,
-    "SGE": SGEPlugin,
-    "MultiProc": _WatchfulMultiProcPlugin,
-    "Linear": LinearPlugin,
-}
 
 
 def _threads(node: Node, most: int) -> int:
@@ -75,8 +51,11 @@ def _sge_request(node: Node, given: PluginArguments, logs: Path) -> dict[str, st
     return {"qsub_args": " ".join(words)}
 
 
+_REQUESTS = {"SLURM": _slurm_request, "SGE": _sge_request}
+
+
 def _check_scheduler(name: str, work_dir: Path) -> None:
-    if missing := [command for command in _SCHEDULERS[name] if not shutil.which(command)]:
+    if missing := [command for command in PLUGINS[name].commands if not shutil.which(command)]:
         raise UsageError(
             f"The {name} plugin needs {', '.join(missing)}, which cannot be found. Run boldsift "
             "where jobs are submitted, and outside a container."
@@ -94,30 +73,20 @@ def _prepare(
     """Give every node its CPUs and memory, and return the plugin's arguments."""
     given = choice.plugin_args
     arguments = given.model_dump(exclude_none=True)
-    if choice.plugin in _SCHEDULERS:
+    if choice.plugin in _REQUESTS:
         _check_scheduler(choice.plugin, workspace.work_dir)
         # Nipype names jobs after this variable, which cron and containers do not set.
         os.environ.setdefault("LOGNAME", "boldsift")
-        request = _slurm_request if choice.plugin == "SLURM" else _sge_request
         for node in nodes:
             # The jobs run elsewhere, so this machine's CPUs do not cap what the user gave.
             node.n_procs = _threads(node, workspace.settings.omp_nthreads or resources.threads)
-            node.plugin_args = request(node, given, logs)
+            node.plugin_args = _REQUESTS[choice.plugin](node, given, logs)
         return arguments
     most = min(resources.threads, given.n_procs or resources.cpus)
     for node in nodes:
         node.n_procs = most if choice.plugin == "Linear" else _threads(node, most)
     limits = {"n_procs": resources.cpus, "memory_gb": resources.memory_gb}
     return {**limits, "raise_insufficient": False, **arguments}
-
-
-def _stop_jobs(name: str, plugin: Any) -> None:
-    """End what is still queued or running, since the graph's folder is about to go."""
-    if name in _SCHEDULERS and plugin._pending:
-        subprocess.run([_SCHEDULERS[name][2], *map(str, plugin._pending)], capture_output=True)
-    elif name == "MultiProc":
-        for process in list((plugin.pool._processes or {}).values()):
-            process.kill()
 
 
 def run_with_plugin(
@@ -133,7 +102,7 @@ def run_with_plugin(
     arguments = _prepare(choice, nodes, workspace, resources, logs)
     with writing_to(logs):
         logs.mkdir(exist_ok=True)
-    interval = 5 if choice.plugin in _SCHEDULERS else 0.05
+    interval = 5 if choice.plugin in _REQUESTS else 0.05
     workflow.config["execution"] |= {
         "poll_sleep_duration": choice.plugin_args.poll_sleep_duration or interval,
         "job_finished_timeout": choice.plugin_args.job_finished_timeout,
@@ -148,19 +117,17 @@ def run_with_plugin(
 
     # Its tracebacks are in the crash files.
     logging.getLogger("nipype.workflow").setLevel(logging.CRITICAL)
-    plugin = _PLUGINS[choice.plugin](plugin_args={**arguments, "status_callback": note_status})
+    plugin = PLUGINS[choice.plugin](plugin_args={**arguments, "status_callback": note_status})
     try:
         return workflow.run(plugin)
     except RuntimeError as error:
-        if lost:
-            raise BoldsiftError(
-                f"No result came from the job of '{', '.join(lost[:10])}'. Most likely it ran out "
-                f"of memory or time: see {logs}. The same command resumes from there."
-            ) from error
-        answer = str(error).rpartition("Standard error:")[2].partition("Return code:")[0]
+        if not lost:
+            raise
         raise BoldsiftError(
-            f"The {choice.plugin} plugin could not run a job: {' '.join(answer.split())}. Check "
-            f"{plugin_file} and --omp-nthreads."
+            f"No result came from the job of '{', '.join(lost[:10])}'. Most likely it ran out of "
+            f"memory or time: see {logs}. The same command resumes from there."
         ) from error
     finally:
-        _stop_jobs(choice.plugin, plugin)
+        # The graph's folder is about to go, so nothing may still run in it.
+        if choice.plugin != "Linear":
+            plugin.stop()
