@@ -9,7 +9,7 @@ umask 022
 
 python3 -m venv $prefix
 $python -m pip install --quiet --disable-pip-version-check --no-cache-dir --no-compile \
-    --only-binary :all: --constraint "$checkout/constraints.txt" "$checkout"
+    --constraint "$checkout/constraints.txt" "$checkout"
 
 # The dependencies' own test suites are never imported.
 for package in matplotlib networkx nibabel nilearn nipype numba pandas scipy skimage sklearn; do

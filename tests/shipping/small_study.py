@@ -1,0 +1,43 @@
+"""The raw study that every way of running boldsift analyses, and how two results are compared."""
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+PEOPLE_IN_A_GROUP = 3
+PARTICIPANT = ["--resolution", "5"]
+GROUP = ["--target", "group", "--classes", "patient", "control", "--cv", "3x1"]
+LEVELS = (["participant", *PARTICIPANT], ["group", *GROUP])
+
+
+def result_files(output_dir):
+    files = (path for path in output_dir.glob("*/**/*") if path.is_file())
+    names = (path.relative_to(output_dir) for path in files)
+    return sorted(name for name in names if name.parts[0] not in (".work", "logs"))
+
+
+def _numbers(path):
+    if path.name.endswith(".nii.gz"):
+        return nib.load(path).get_fdata()
+    return pd.read_csv(path, sep="\t").select_dtypes("number").to_numpy(float)
+
+
+def difference(path, reference):
+    """The root mean square difference of two images or tables, as a share of the reference's."""
+    ours, theirs = np.nan_to_num(_numbers(path)), np.nan_to_num(_numbers(reference))
+    if ours.shape != theirs.shape:
+        return np.inf
+    return np.linalg.norm(ours - theirs) / (np.linalg.norm(theirs) or 1)
+
+
+def assert_same_results(output_dir, reference, tolerance):
+    """Require the same files, and in every image and table the same numbers."""
+    names = result_files(reference)
+    assert result_files(output_dir) == names
+    assert "group/main/scores.tsv" in map(str, names)
+    differences = {
+        str(name): difference(output_dir / name, reference / name)
+        for name in names
+        if name.name.endswith((".nii.gz", ".tsv"))
+    }
+    assert {name: size for name, size in differences.items() if size > tolerance} == {}

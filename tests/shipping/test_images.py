@@ -1,0 +1,93 @@
+"""Both images, as `make test-containers` builds them."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from boldsift import __version__
+from tests.shipping.engines import ENGINES, docker_image, images, podman
+from tests.shipping.small_study import LEVELS, assert_same_results
+
+pytestmark = pytest.mark.containers
+TOLERANCE = 1e-2
+
+
+def output_of(command, **keywords):
+    done = subprocess.run(command, capture_output=True, text=True, cwd="/", **keywords)
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def image_run(request, study, open_folder):
+    """The results and the log of both levels in one image."""
+    (output_dir := open_folder / request.param).mkdir()
+    variables = {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+    command = ENGINES[request.param](study, output_dir, variables)
+    return output_dir, "".join(output_of([*command, "/data", "/out", *words]) for words in LEVELS)
+
+
+def test_results_are_those_of_the_plain_install(image_run, local_results):
+    assert_same_results(image_run[0], local_results, TOLERANCE)
+
+
+def test_no_kernel_or_font_list_is_made_again(image_run):
+    log = image_run[1]
+    assert "[cache] data loaded" in log
+    assert "[cache] data saved" not in log
+    assert "matplotlib" not in log.lower()
+
+
+def test_every_cpu_target_has_the_same_kernels_and_every_module_its_bytecode():
+    script = """
+import importlib.util, json, pathlib, sys
+from boldsift.caches import PREBUILT
+kernels = [sorted(p.name for p in folder.rglob("*.nbc")) for folder in PREBUILT.iterdir()]
+sources = pathlib.Path(sys.prefix, "lib").rglob("*.py")
+bare = [str(p) for p in sources if not pathlib.Path(importlib.util.cache_from_source(p)).exists()]
+print(json.dumps([list(filter(None, kernels)), bare]))
+"""
+    kernels, bare = json.loads(output_of([*podman("--entrypoint=python"), "-c", script]))
+    assert len(kernels) == (2 if os.uname().machine == "x86_64" else 1)
+    assert kernels[0] == kernels[-1]
+    assert bare == []
+
+
+def test_an_old_cpu_compiles_nothing_either(study, tmp_path):
+    (cpuinfo := tmp_path / "cpuinfo").write_text("processor : 0\nflags : sse sse2 sse4_2\n")
+    mounts = [f"--volume={study}:/data:ro", f"--volume={cpuinfo}:/proc/cpuinfo:ro"]
+    command = podman(*mounts, "--env=NUMBA_DEBUG_CACHE=1", "--env=PYTHONUNBUFFERED=1")
+    log = output_of([*command, "/data", "/tmp/out", *LEVELS[0], "--participant-label", "01"])
+    assert "/generic/" in log
+    assert "[cache] data saved" not in log
+
+
+def test_baked_templates_need_no_network(study):
+    command = podman(f"--volume={study}:/data:ro")
+    for space in ("MNI152NLin2009aSym", *os.environ.get("TEMPLATES", "").split()):
+        words = ["/data", "/tmp/out", "participant", "--dry-run", "--output-space", space]
+        assert space in output_of([*command, *words])
+
+
+def test_the_docker_image_describes_itself_and_is_not_root():
+    config = json.loads(output_of(["podman", "image", "inspect", docker_image()]))[0]["Config"]
+    assert config["Entrypoint"] == ["boldsift"]
+    assert config["Labels"]["org.opencontainers.image.version"] == __version__
+    assert output_of([*podman("--entrypoint=id"), "-u"]) == "1000\n"
+
+
+def test_the_sif_is_small_and_has_help_and_a_test():
+    sif = images() / "boldsift.sif"
+    assert sif.stat().st_size < 0.6e9
+    assert "participant" in output_of(["apptainer", "run-help", sif])
+    assert __version__ in output_of(["apptainer", "test", "--no-privs", sif])
+
+
+def test_the_sif_ignores_the_hosts_packages(open_folder):
+    (host := open_folder / "host-packages").mkdir()
+    (host / "pydantic.py").write_text("raise SystemExit('a package of the host was imported')")
+    command = ["apptainer", "run", "--no-privs", "--bind", host, images() / "boldsift.sif"]
+    environment = os.environ | {"PYTHONPATH": str(host), "PYTHONHOME": str(host)}
+    assert __version__ in output_of([*command, "--version"], env=environment)
