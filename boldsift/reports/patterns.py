@@ -21,7 +21,7 @@ from boldsift.validation.model import Member, estimator_of
 Content = list[Figure | Table]
 
 _SHOWN_PERCENTILE = 97
-_LISTED = 200
+_LISTED = 10
 _PATTERN = "Haufe pattern"
 _FREQUENCY = "share of folds"
 
@@ -37,9 +37,11 @@ def _map(
     if label.startswith(_FREQUENCY):
         threshold, caption = 0.5, "Voxels that more than half of the folds selected."
     clusters = cluster_table(volume, threshold, atlases, space, min_voxels=2)
+    write_table(path.with_name(f"{path.name}_clusters.tsv"), clusters)
+    listed = f"The strongest clusters of that map ({label}), of {len(clusters):,}."
     return [
         statistic_slices(path.name, caption, volume, label, threshold, background(space)),
-        Table(path.name, f"Clusters of that map ({label}).", clusters),
+        Table(path.name, listed, clusters.head(_LISTED)),
     ]
 
 
@@ -75,8 +77,11 @@ def _content(
         return _matrix(path, values, features, label)
     if features.kind == "table":
         cells = pd.MultiIndex.from_product([features.regions, features.columns])
-        return [_strongest(cells.to_frame(False, ["region", "metric"]), values, path, label)]
-    return [_strongest(pd.DataFrame({"feature": np.arange(len(values)) + 1}), values, path, label)]
+        names = cells.to_frame(False, ["region", "metric"])
+    else:
+        names = pd.DataFrame({"feature": np.arange(len(values)) + 1})
+    write_table(path.with_name(f"{path.name}_metrics.tsv"), names.assign(value=values))
+    return [_strongest(names, values, path, label)]
 
 
 def _rules(member: Member, target: str) -> Content:

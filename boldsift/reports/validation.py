@@ -102,7 +102,7 @@ def _methods(problem: Problem) -> str:
 
 
 def _scores_caption(problem: Problem) -> str:
-    caption = "Held-out scores. Report primary"
+    caption = "The other models' further metrics are in scores.tsv. Report primary"
     if len(problem.procedures) > 1:
         caption += f", which uses {next(iter(problem.procedures))}, the first selector named"
     return (
@@ -128,18 +128,19 @@ def _selector_content(evaluation: Evaluation) -> list[Figure | Table]:
 
 
 def validation_sections(
-    problem: Problem, evaluation: Evaluation, title: str = "Prediction"
+    problem: Problem, evaluation: Evaluation, title: str = "Held-out scores"
 ) -> list[Section]:
     """Report the scores, their figures, and the comparison of selectors."""
     classes = problem.samples.classes
     metric = metric_names(len(classes))[0]
     chance = "0.5" if metric == "auc" else f"{1 / len(classes):.2g}" if classes else "0 or less"
     shown = {PRIMARY, *problem.controls}
+    is_listed = (evaluation.scores["model"] == PRIMARY) | (evaluation.scores["metric"] == metric)
     section = Section(title, notices=list(problem.notices), methods=_methods(problem))
     section.content += [
         f"The primary model scores {score_phrase(evaluation.row(PRIMARY, metric), metric)} by "
         f"{_scheme(problem)}. Chance is {chance}.",
-        Table("scores", _scores_caption(problem), evaluation.scores),
+        Table("scores", _scores_caption(problem), evaluation.scores[is_listed]),
         *score_figures({n: model for n, model in evaluation.models.items() if n in shown}, classes),
     ]
     if len(problem.families) > 1:
