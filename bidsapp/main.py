@@ -1,5 +1,6 @@
 """The ``boldsift`` command."""
 
+import io
 import os
 import signal
 import sys
@@ -36,6 +37,8 @@ def _run(bids_dir: Path, output_dir: Path, level: str, **flags: Any) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one level, and return the exit code."""
     arguments = vars(build_parser().parse_args(argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Each step raises this to its own allowance.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -22,6 +22,9 @@ class Events:
 def read_events(path: Path, condition_column: str = "trial_type") -> Events:
     """Read an events file. A missing duration counts as 0, which is an impulse."""
     table = read_table(path, ("onset", "duration"))
+    if condition_column not in table:
+        spelling = {condition_column.lower(): condition_column}
+        table = table.rename(columns=lambda name: spelling.get(name.lower(), name))
     if condition_column not in table and len(table):
         candidates = ", ".join(table.columns.drop(["onset", "duration"])) or "none"
         raise BadDataError(

@@ -1,6 +1,7 @@
 """Reading ``participants.tsv`` and exclusion lists as people really save and type them."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ def read_exclusions(path: Path, everyone: Sequence[str]) -> set[str]:
 
 
 def _gist(level: str) -> str:
-    return " ".join(level.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
 
 
 def _code(level: str) -> str:
@@ -101,7 +102,7 @@ class PeopleTable:
         return self.rows[column].set_axis(self.rows["participant_id"])
 
     def levels(self, name: str) -> pd.Series:
-        """Read a column as names. Those that differ by case or spaces take the commonest form."""
+        """Read a column as names. Those that differ only in typing take the commonest form."""
         cells = self._cells(name)
         spelling: dict[str, str] = {}
         for level, _ in Counter(sorted(cells.dropna(), reverse=True)).most_common():

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,8 @@ def _text(cell: str) -> str:
 
 
 def _lines(path: Path) -> dict[int, list[str]]:
-    reader = csv.reader(io.StringIO(read_text(path)), delimiter="\t", strict=True)
+    text = unicodedata.normalize("NFC", read_text(path))
+    reader = csv.reader(io.StringIO(text), delimiter="\t", strict=True)
     try:
         return {line: row for line, row in enumerate(reader, 1) if any(map(str.strip, row))}
     except csv.Error as error:
@@ -54,7 +56,7 @@ def _check_header(path: Path, lines: dict[int, list[str]], required: Sequence[st
                     f"{path} is separated by {word}. Save it as tab-separated text (TSV)."
                 )
     for line, row in list(lines.items())[1:10]:
-        is_wider = len(first) == 1 < len(row) and not required
+        is_wider = not any(names[1:]) and any(map(str.strip, row[1:])) and not required
         if is_wider or (absent and absent[0] in [cell.strip().lower() for cell in row]):
             raise BadDataError(
                 f"{path} has a title row or comment above its header on line {line}. "

@@ -25,6 +25,7 @@ def test_a_spreadsheets_file_reads_as_a_clean_one(tmp_path):
     ("cells", "asked", "values", "classes"),
     [
         (["Patient", "patient ", "patient", "HC"], (), ["patient"] * 3 + ["HC"], ("patient", "HC")),
+        (["sé", "se\u0301", "Sé.", "ｓé"], ("sé",), ["sé"] * 4, ("sé", "not sé")),
         (["autism", "control"] * 2, (), ["autism", "control"] * 2, ("autism", "control")),
         (["1", "2", "2.0", "1"], (), ["1", "2", "2", "1"], ("2", "1")),
         (["1", "2", "2.0", "1"], ("1", "2"), ["1", "2", "2", "1"], ("1", "2")),

@@ -53,7 +53,7 @@ def test_an_ambiguous_table_is_refused_with_its_cause(tmp_path, text, cause):
 
 
 def test_events_without_a_condition_are_counted_and_impulses_kept(tmp_path):
-    text = "onset\tduration\ttrial_type\n9\t0\tNone\n1\tn/a\t0\n5\t2\tn/a\nn/a\t1\tgo\n"
+    text = "Onset\tDuration\tTrial_Type\n9\t0\tNone\n1\tn/a\t0\n5\t2\tn/a\nn/a\t1\tgo\n"
     events = read_events(put(tmp_path / "e.tsv", text))
     assert events.rows.to_numpy().tolist() == [[1, 0, "0"], [9, 0, "None"]]
     assert events.n_left_out == 2
