@@ -136,7 +136,7 @@ def test_default_features_hold_the_right_values(study):
 def test_regions_outside_the_mask_or_constant_are_missing_in_place(study):
     study.bold[2, 0], study.bold[3, :3] = 0, 0
     study.process()
-    assert study.read("coverage_bold.tsv")["coverage"].tolist() == [0, 0, 0.75, 0.25, 1, 1, 1, 1]
+    assert study.read("coverage_metrics.tsv")["coverage"].tolist() == [0, 0, 0.75, 0.25, 1, 1, 1, 1]
     series = study.read("timeseries.tsv")
     assert series.isna().all().tolist() == [True, True, False, True] + [False] * 4
     np.testing.assert_allclose(series["region_3"], study.denoised()[2, 1:].mean((0, 1)), atol=1e-4)

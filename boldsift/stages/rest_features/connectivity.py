@@ -63,7 +63,8 @@ def write_connectivity(rest: RestingRun) -> Section:
 
 def _write_regions(rest: RestingRun, parcels: Parcels) -> None:
     coverage = pd.DataFrame({"Node": parcels.regions, "coverage": parcels.coverage})
-    tables = [("coverage", "bold", coverage)]
+    # Not "bold", as XCP-D names it: nilearn would take its sidecar for that of the run.
+    tables = [("coverage", "metrics", coverage)]
     if isinstance(rest.run, PreparedRun):
         series = np.full((len(rest.plan.kept), len(parcels.regions)), np.nan)
         series[rest.plan.kept] = parcels.series
