@@ -35,6 +35,15 @@ def planned(folder: Path, cohort: Cohort, **options: object) -> Problem:
     return plan_prediction(Context(Settings(**options), folder, folder), cohort).value.problem
 
 
+def at_unlike_sites(cohort: Cohort, seed: int) -> Cohort:
+    """Put most patients at one site and most controls at another, with an offset in each voxel."""
+    people = cohort.people
+    site = (people["group"] == "patient") ^ (people.groupby("group").cumcount() % 5 == 0)
+    values = np.load(path := cohort.features[0].values)
+    np.save(path, values + np.outer(site, np.random.default_rng(seed).normal(size=values.shape[1])))
+    return replace(cohort, people=people.assign(site=site.astype(str)), site="site")
+
+
 def null_studies(folder: Path) -> None:
     """Two blended families; unequal classes, site effects, relatives and covariates, in turn."""
     designs = {
@@ -42,6 +51,7 @@ def null_studies(folder: Path) -> None:
         "12 + 24 at 3 sites": {"n_per_group": (12, 24), "n_sites": 3, "site_effect": 1.0},
         "16 + 16 in pairs of relatives": {"n_per_group": 16, "family_size": 2},
         "15 + 15, patients 1 SD older, age regressed out": {"n_per_group": 15},
+        "15 + 15, 4 in 5 patients at one of 2 sites": {"n_per_group": 15},
         "30, continuous target": {"n_per_group": 15, "target": "symptoms"},
     }
     found = {name: [] for name in designs}
@@ -54,15 +64,20 @@ def null_studies(folder: Path) -> None:
             ages = cohort.people["age"]
             ages = ages + ages.std() * (cohort.people["group"] == "patient")
             cohort = replace(cohort, people=cohort.people.assign(age=ages), covariates=("age",))
+        if "one of 2 sites" in name:
+            cohort = at_unlike_sites(cohort, seed)
         cohort = replace(cohort, motion=None)
         problem = planned(folder, cohort, cv="10x1", permutations=99, random_seed=seed)
         found[name].append(evaluated(problem).scores["p_value"].iloc[0] < 0.05)
-    show(f"{N_STUDIES} null studies with p < 0.05", f"{np.mean(list(found.values())):.1%}")
+    show(
+        f"{N_STUDIES} null studies with p < 0.05",
+        f"{sum(map(sum, found.values())) / N_STUDIES:.1%}",
+    )
     for name, own in found.items():
         show(f"of which {name}", f"{sum(own)} of {len(own)}")
 
 
-def coverage(is_continuous: bool, n_studies: int) -> None:
+def coverage(is_continuous: bool, n_studies: int = N_STUDIES) -> None:
     """Studies of 24 to 100 people and any effect size, against their final model's true score."""
     covered: dict[str, list] = {}
     for seed in range(n_studies):
@@ -150,8 +165,8 @@ def main() -> None:
         for confound in ("site", "motion"):
             for effect in (0, 1.5):
                 confounded_studies(Path(scratch), confound, effect)
-    coverage(False, N_STUDIES)
-    coverage(True, 200)
+    for is_continuous in (False, True):
+        coverage(is_continuous)
     noise_experiment()
 
 

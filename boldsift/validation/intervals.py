@@ -86,10 +86,13 @@ def interval(
     variance = np.square(influence).sum() * n_groups / (n_groups - 1)
     quantile = student.ppf((1 + level) / 2, n_groups - 1) * inflation**0.5
     if metric in ("r2", "rmse"):
-        factor = np.exp(min(quantile * variance**0.5, 20))
+        reach = min(quantile * variance**0.5, 20)
         if metric == "rmse":
-            return value / factor, value * factor
-        return 1 - (1 - value) * factor, 1 - (1 - value) / factor
+            return value * np.exp(-reach), value * np.exp(reach)
+        # Folds that learn only the mean leave no variance to see, yet the final model may learn
+        # more. A squared correlation up to 4 t^2 / n cannot be told from 0.
+        unseen = 4 * quantile**2 * (1 - 1 / inflation) / n_groups
+        return 1 - (1 - value) * np.exp(reach), 1 - (1 - value) * np.exp(-np.hypot(reach, unseen))
     spread = value * (1 - value)
     size = min(spread / variance, most_trials) if variance > 1e-12 < spread else most_trials
     pull = quantile**2 / size
