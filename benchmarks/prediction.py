@@ -9,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.grid_search import grid_search_scores
 from benchmarks.measure import best_seconds, compare, show
+from boldsift.catalog.learners import LEARNERS
 from boldsift.learners.ridge import DualRidgeClassifier
 from boldsift.settings import Settings
 from boldsift.stages.prediction_inputs import DEFAULT_VOXELS
-from boldsift.validation import Family, Samples, fit_fold, plan_problem
+from boldsift.validation import Family, Samples, evaluate, fit_fold, fit_model, plan_problem
 
 N_PEOPLE, N_VOXELS = 150, 70_000
 SIZES = (500, 1000, 5000, 10000)
@@ -53,24 +54,28 @@ def beside_grid_search(name: str, learner: object, grid: dict) -> None:
 
 
 def with_permutations() -> None:
-    """Time the default on one thread, from one permuted fold and one plain fold."""
+    """Time the whole default on one thread, the final model included."""
     samples, family = study()
     problem = plan_problem(Settings(), samples, [family])
-    with threadpool_limits(1):
-        permuted, plain = (best_seconds(lambda i=i: fit_fold(problem, i), 1) for i in (0, 10))
+    start = time.perf_counter()
+    evaluate(problem, [fit_fold(problem, index) for index in range(len(problem.folds))])
+    fit_model(problem)
+    seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     show(
-        "The default: 10x5 folds, 1,000 permutations (from 2 of the 50 folds)",
-        f"{10 * permuted + 40 * plain:.0f} s on one core, {peak:.2f} GB. {problem.announcement}",
+        "The default: 10x5 folds, 1,000 permutations",
+        f"{seconds:.0f} s on one core, {peak:.2f} GB. {problem.announcement}",
     )
 
 
 def main() -> None:
-    """Print the timings."""
-    with_permutations()
+    """Print the timings, all on one thread."""
     penalties = list(Settings().prediction.penalties)
-    beside_grid_search("ridge", DualRidgeClassifier(), {"alpha": penalties})
-    beside_grid_search("svm", SVC(kernel="linear", class_weight="balanced"), {"C": [1.0]})
+    with threadpool_limits(1):
+        with_permutations()
+        beside_grid_search("ridge", DualRidgeClassifier(), {"alpha": penalties})
+        svm = SVC(kernel="linear", class_weight="balanced")
+        beside_grid_search("svm", svm, {"C": list(LEARNERS["svm"].grid["C"])})
 
 
 if __name__ == "__main__":

@@ -33,8 +33,9 @@ def _permutation_seconds(candidates: Candidates, n_rows: int, n_columns: int) ->
         seconds += candidates.count * (fit + n_rows**3 * _FACTORISATION)
     if not sizes or candidates.selects_once:
         return seconds
-    is_batched = candidates.is_ridge and candidates.is_univariate
-    return seconds + (n_columns * _PASS if is_batched else _ESTIMATOR + n_columns * n_rows * _PASS)
+    if candidates.is_univariate:
+        return seconds + n_columns * _PASS
+    return seconds + _ESTIMATOR + n_columns * n_rows * _PASS
 
 
 def _duration(seconds: float) -> str:

@@ -66,7 +66,7 @@ class RidgeScorer:
             gram, new, targets = centred[: len(fit)], centred[len(fit) :], coded - means
         return _from_gram(gram, new, targets, self.penalties, len(fit)) + means[:, None]
 
-    def _rankings(self, fit: np.ndarray, coded: np.ndarray, sizes: list[int]) -> np.ndarray:
+    def rankings(self, fit: np.ndarray, coded: np.ndarray, sizes: list[int]) -> np.ndarray:
         """Order columns by the variance that the target explains, as far as the sizes need."""
         contrasts = coded
         if coded.shape[2] > 1:
@@ -105,7 +105,7 @@ class RidgeScorer:
         """Score with each permutation's best columns. Ascending ``sizes`` make a second axis."""
         # Small studies repeat their permutations.
         coded, copies = np.unique(coded, axis=0, return_inverse=True)
-        rankings, means = self._rankings(fit, coded, sizes), coded.mean(axis=1, keepdims=True)
+        rankings, means = self.rankings(fit, coded, sizes), coded.mean(axis=1, keepdims=True)
         rows, n_rows = np.append(fit, held), len(self.table)
         scores = np.empty((len(coded), len(sizes), len(self.penalties), len(held), coded.shape[2]))
         step = max(_BATCH_VALUES // 4 // (n_rows * max(sizes[-1], n_rows)), 1)

@@ -1,6 +1,7 @@
 """One family in one outer fold: score every candidate on a split, and fit the chosen one."""
 
 import time
+from collections.abc import Iterator
 from copy import copy
 from typing import Any
 
@@ -140,14 +141,22 @@ class Search:
         grid = self.candidates.grid
         return np.array([self._trained(point, known, fit, index).scores(new) for point in grid])
 
+    def _selections_on(self, fit: np.ndarray, which: np.ndarray) -> Iterator[list[Reduction]]:
+        if self.candidates.is_univariate:
+            for ranking in self._ridge.rankings(fit, self.coded[which][:, fit], self._sizes):
+                yield [Reduction(np.sort(ranking[:size])) for size in self._sizes]
+            return
+        for index in which:
+            is_known = self.candidates.selects_once or (index == 0 and fit is self.train)
+            yield self.selection(index) if is_known else self._select(fit, index)
+
     def _selected_scores(self, fit: np.ndarray, held: np.ndarray, which: np.ndarray) -> np.ndarray:
         if self.candidates.is_ridge and self.candidates.is_univariate:
             return self._ridge.best_columns(fit, held, self.coded[which][:, fit], self._sizes)
-        table, scores = self.table[np.append(fit, held)], []
-        for index in track(which, f"Fitting {self.candidates.selector} to permutations"):
-            is_known = self.candidates.selects_once or (index == 0 and fit is self.train)
-            reductions = self.selection(index) if is_known else self._select(fit, index)
-            inputs = [reduction.apply(table) for reduction in reductions]
+        rows, scores = np.append(fit, held), []
+        permutations = track(which, f"Fitting {self.candidates.selector} to permutations")
+        for index, reductions in zip(permutations, self._selections_on(fit, which), strict=True):
+            inputs = [reduction.apply(self.table)[rows] for reduction in reductions]
             if not self.candidates.is_ridge:
                 inputs = [self._inputs(own, len(fit)) for own in inputs]
             scores.append([self._grid_scores(own, fit, index) for own in inputs])

@@ -76,6 +76,7 @@ def test_predictions_equal_those_of_grid_search(name, n_classes, learner, grid):
         (0, {"selector": "pearson"}),
         (2, {"selector": "overlap"}),
         (2, {"estimator": "svm"}),
+        (3, {"estimator": "svm", "selector": "anova"}),
     ],
 )
 def test_a_permutation_equals_the_whole_procedure_on_shuffled_targets(n_classes, options):
@@ -185,6 +186,13 @@ def test_a_fuzzy_learner_gets_only_a_few_inputs(selector):
     settings = Settings(estimator="wang-mendel", selector=selector)
     (member,) = fit_model(plan_problem(settings, samples, [family])).members
     assert 1 <= len(member.selected) <= 4
+
+
+def test_a_model_that_learns_only_the_mean_does_not_rule_out_an_effect():
+    samples, family = study(40, 20, n_classes=0)
+    settings = Settings(cv="10x1", permutations=0, parameters={"ridge": {"alpha": 1e6}})
+    row = run(plan_problem(settings, samples, [family])).row("primary", "r2")
+    assert row.value < 0 and 0.2 < row.ci_high < 0.4
 
 
 def test_a_family_that_never_varies_scores_chance():
