@@ -58,6 +58,9 @@ jobs:
           command: |
             sudo add-apt-repository --yes ppa:apptainer/ppa
             sudo apt-get install --yes apptainer
+      - run:
+          name: Use the images' Python, so that the plain install has the same versions
+          command: pyenv install --skip-existing 3.11 && pyenv global 3.11
       - make-as-root:
           target: docker-image BASE=docker.io/library/python:3.11-slim-bookworm
       - make-as-root:

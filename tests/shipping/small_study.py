@@ -1,5 +1,7 @@
 """The raw study that every way of running boldsift analyses, and how two results are compared."""
 
+import re
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -30,14 +32,15 @@ def difference(path, reference):
     return np.linalg.norm(ours - theirs) / (np.linalg.norm(theirs) or 1)
 
 
-def assert_same_results(output_dir, reference, tolerance):
-    """Require the same files, and in every image and table the same numbers."""
+def assert_same_results(output_dir, reference, tolerance=1e-6, only=""):
+    """Require the same files, and the same numbers in the images and tables that match ``only``."""
     names = result_files(reference)
     assert result_files(output_dir) == names
     assert "group/main/scores.tsv" in map(str, names)
     differences = {
         str(name): difference(output_dir / name, reference / name)
         for name in names
-        if name.name.endswith((".nii.gz", ".tsv"))
+        if name.name.endswith((".nii.gz", ".tsv")) and re.search(only, str(name))
     }
-    assert {name: size for name, size in differences.items() if size > tolerance} == {}
+    too_far = {name: size for name, size in differences.items() if size > tolerance}
+    assert differences and not too_far, too_far

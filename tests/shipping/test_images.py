@@ -7,11 +7,11 @@ import subprocess
 import pytest
 
 from boldsift import __version__
+from boldsift.caches import cpu_target, target_variables
 from tests.shipping.engines import ENGINES, docker_image, images, podman
 from tests.shipping.small_study import LEVELS, assert_same_results
 
 pytestmark = pytest.mark.containers
-TOLERANCE = 1e-2
 
 
 def output_of(command, **keywords):
@@ -29,8 +29,23 @@ def image_run(request, study, open_folder):
     return output_dir, "".join(output_of([*command, "/data", "/out", *words]) for words in LEVELS)
 
 
-def test_results_are_those_of_the_plain_install(image_run, local_results):
-    assert_same_results(image_run[0], local_results, TOLERANCE)
+@pytest.fixture(scope="module")
+def same_target_results(boldsift, study, open_folder):
+    """Both levels in the plain install, compiled for the CPU target that the images choose."""
+    environment = os.environ | target_variables(cpu_target(), open_folder / "kernels")
+    for words in LEVELS:
+        boldsift(study, open_folder / "same-target", *words, env=environment)
+    return open_folder / "same-target"
+
+
+def test_every_result_is_that_of_the_plain_install(image_run, same_target_results):
+    assert_same_results(image_run[0], same_target_results)
+
+
+def test_results_are_close_to_those_of_code_for_this_very_cpu(image_run, local_results):
+    # Rounding can reorder near ties, and so change lists of clusters and chosen voxels.
+    unranked = r"^sub-|stat-(t|effect|pfwe)_|/scores\.tsv"
+    assert_same_results(image_run[0], local_results, 1e-2, unranked)
 
 
 def test_no_kernel_or_font_list_is_made_again(image_run):
@@ -65,10 +80,13 @@ def test_an_old_cpu_compiles_nothing_either(study, tmp_path):
 
 
 def test_baked_templates_need_no_network(study):
-    command = podman(f"--volume={study}:/data:ro")
-    for space in ("MNI152NLin2009aSym", *os.environ.get("TEMPLATES", "").split()):
-        words = ["/data", "/tmp/out", "participant", "--dry-run", "--output-space", space]
-        assert space in output_of([*command, *words])
+    command = [*podman(f"--volume={study}:/data:ro"), "/data", "/tmp/out", "participant"]
+    baked = ["MNI152NLin2009aSym", *os.environ.get("TEMPLATES", "").replace(",", " ").split()]
+    exit_codes = {
+        space: subprocess.run([*command, "--dry-run", "--output-space", space]).returncode
+        for space in (*baked, "OASIS30ANTs")
+    }
+    assert exit_codes == {"OASIS30ANTs": 66} | dict.fromkeys(baked, 0)
 
 
 def test_the_docker_image_describes_itself_and_is_not_root():

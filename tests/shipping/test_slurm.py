@@ -22,7 +22,6 @@ from tests.shipping.small_study import GROUP, LEVELS, PARTICIPANT, assert_same_r
 
 pytestmark = pytest.mark.cluster
 SCRIPT = Path(__file__).parents[2] / "containers/slurm_array.sh"
-TOLERANCE = 1e-6
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -64,7 +63,7 @@ def test_an_array_gives_the_local_results(study, local_results, tmp_path, new_jo
     logs = run_array(study, tmp_path / "out", *PARTICIPANT, "--", *GROUP)
     assert [job["JobState"] for job in new_jobs()] == ["COMPLETED"] * 7
     assert (logs / "missing.txt").read_text() == ""
-    assert_same_results(tmp_path / "out", local_results, TOLERANCE)
+    assert_same_results(tmp_path / "out", local_results)
 
 
 def test_the_group_job_follows_a_failure_and_names_it(parcels, tmp_path):
@@ -91,7 +90,7 @@ def test_the_plugin_gives_the_local_results(boldsift, study, local_results, tmp_
     environment = {name: value for name, value in os.environ.items() if name != "LOGNAME"}
     for words in LEVELS:
         boldsift(study, tmp_path / "out", *words, *plugin_options(tmp_path), env=environment)
-    assert_same_results(tmp_path / "out", local_results, TOLERANCE)
+    assert_same_results(tmp_path / "out", local_results)
     requests = {
         job["JobName"].partition(".")[0]: (job["NumCPUs"], job["MinMemoryNode"])
         for job in new_jobs()
