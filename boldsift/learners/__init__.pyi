@@ -8,3 +8,4 @@ from .fuzzy.lateral_tuning import LateralTuning as LateralTuning
 from .fuzzy.subtractive import SubtractiveClustering as SubtractiveClustering
 from .fuzzy.wang_mendel import WangMendel as WangMendel
 from .one_class import OneClassSVM as OneClassSVM
+from .svm import BalancedSVC as BalancedSVC
