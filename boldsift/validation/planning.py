@@ -13,11 +13,13 @@ from boldsift.settings import Settings
 from boldsift.validation.candidates import Candidates, learner_candidates, with_selector
 from boldsift.validation.cost import announcement
 from boldsift.validation.folds import make_folds
+from boldsift.validation.permutations import permuted_targets
 from boldsift.validation.problem import PRIMARY, Problem
 from boldsift.validation.samples import Family, Samples
 
 DEFAULT_PERMUTATIONS = 1000
 SLOW_SCHEME = "5x1"
+_FEW_SHUFFLES = 100
 
 
 def _selector_notices(names: Sequence[str], samples: Samples, families: Sequence[Family]) -> list:
@@ -43,6 +45,19 @@ def _slow_methods(procedures: Sequence[Sequence[Candidates]], families: Sequence
         slow.append(every[0].learner)
     slow += ["group ICA" for family in families if family.kind == "ica"]
     return list(dict.fromkeys(slow))
+
+
+def _shuffle_notices(problem: Problem) -> list[str]:
+    """Warn where the design, and not the number of permutations, keeps p from being small."""
+    count, seed = min(problem.permutations, DEFAULT_PERMUTATIONS), problem.settings.random_seed
+    distinct = len(np.unique(permuted_targets(problem.samples, problem.folds, count, seed), axis=0))
+    if problem.samples.runs is not None or distinct >= min(_FEW_SHUFFLES, count / 2):
+        return []
+    remedy = " Fewer folds, as with --cv 3x5, may allow more." * problem.scheme[0].isdigit()
+    return [
+        f"Folds, sites and families leave only {distinct} ways to shuffle the target, so p cannot "
+        f"fall much below {1 / distinct:.2g}.{remedy}"
+    ]
 
 
 def plan_problem(
@@ -110,4 +125,5 @@ def plan_problem(
         notices.append(
             "Leave-one-out has to pool the scores of different models, which biases AUC low."
         )
+    notices += _shuffle_notices(problem)
     return replace(problem, notices=tuple(notices), announcement=announcement(problem))

@@ -126,6 +126,7 @@ def test_a_tiny_study_with_no_confounds_says_what_it_did(tmp_path):
     cohort, _ = simulate_cohort(tmp_path, 2, kinds=KINDS)
     text = words(predict(tmp_path, replace(cohort, motion=None), cv=None, permutations=None)[1])
     assert "the folds are 2x5" in text and "The confounds model is n/a" in text
+    assert "only 4 ways to shuffle the target, so p cannot fall much below 0.25" in text
     assert scores(tmp_path).loc["confounds"].isna().all(axis=None)
     assert scores(tmp_path).loc[("primary", "auc"), "p_value"] > 0.2
 
