@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 PEOPLE_IN_A_GROUP = 3
-PARTICIPANT = ["--resolution", "5"]
-GROUP = ["--target", "group", "--classes", "patient", "control", "--cv", "3x1"]
+# The number of threads changes how BLAS rounds, so every run has the same.
+_THREADS = ["--omp-nthreads", "1"]
+PARTICIPANT = ["--resolution", "5", *_THREADS]
+GROUP = ["--target", "group", "--classes", "patient", "control", "--cv", "3x1", *_THREADS]
 LEVELS = (["participant", *PARTICIPANT], ["group", *GROUP])
 
 

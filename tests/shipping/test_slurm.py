@@ -56,7 +56,7 @@ def run_array(bids_dir, output_dir, *words, **variables):
 def plugin_options(folder, sbatch_args=""):
     arguments = f"poll_sleep_duration: 1, job_finished_timeout: 2, sbatch_args: '{sbatch_args}'"
     (folder / "plugin.yml").write_text(f"plugin: SLURM\nplugin_args: {{{arguments}}}")
-    return ["--use-plugin", folder / "plugin.yml", "--omp-nthreads", "2"]
+    return ["--use-plugin", folder / "plugin.yml"]
 
 
 def test_an_array_gives_the_local_results(study, local_results, tmp_path, new_jobs):
@@ -68,7 +68,7 @@ def test_an_array_gives_the_local_results(study, local_results, tmp_path, new_jo
 
 def test_the_group_job_follows_a_failure_and_names_it(parcels, tmp_path):
     for table in parcels.glob("sub-03/**/*timeseries.tsv"):
-        table.write_text("damaged")
+        table.write_text("a\tb\n1\tdamaged\n")
     output_dir = tmp_path / "with a space"
     logs = run_array(parcels, output_dir, ARRAY_SIZE="3")
     assert (logs / "missing.txt").read_text() == "03\n"
@@ -91,13 +91,15 @@ def test_the_plugin_gives_the_local_results(boldsift, study, local_results, tmp_
     for words in LEVELS:
         boldsift(study, tmp_path / "out", *words, *plugin_options(tmp_path), env=environment)
     assert_same_results(tmp_path / "out", local_results)
-    requests = {
-        job["JobName"].partition(".")[0]: (job["NumCPUs"], job["MinMemoryNode"])
-        for job in new_jobs()
-    }
-    assert requests["sub_01_process_anatomy"] == ("2", "2.50G")
-    assert requests["sub_01_report_participant"] == ("1", "1.75G")
-    assert {f"fold_{number}_fit_fold" for number in (1, 2, 3)} <= set(requests)
+    names = {job["JobName"].partition(".")[0] for job in new_jobs()}
+    assert {f"fold_{number}_fit_fold" for number in (1, 2, 3)} <= names
+
+
+def test_each_job_asks_for_what_its_step_needs(boldsift, study, tmp_path, new_jobs):
+    words = ["participant", "--participant-label", "01", "--anat-only", "--omp-nthreads", "2"]
+    boldsift(study, tmp_path / "out", *words, *plugin_options(tmp_path))
+    requests = [(job["NumCPUs"], job["MinMemoryNode"]) for job in new_jobs()]
+    assert requests == [("2", "2.50G"), ("1", "1.75G")]
 
 
 def test_a_refused_job_is_explained(boldsift, parcels, tmp_path):
