@@ -8,6 +8,7 @@ import numpy as np
 from bidsapp.main import main as boldsift
 from boldsift.inference import Hypothesis, Subnetworks, Tfce, infer
 from boldsift.learners.compression import CompressionNetwork
+from boldsift.learners.svm_dual import solve_outcomes
 from boldsift.networks.metrics import graph_metrics
 from boldsift.selection.cusp import CuspSelector
 from boldsift.simulation import simulate_raw_study
@@ -29,6 +30,7 @@ def _rarer_methods() -> None:
     graph_metrics(np.abs(np.corrcoef(values)), weighted=True)
     CuspSelector(2).fit(values, groups)
     CompressionNetwork().fit(values)
+    solve_outcomes((values @ values.T)[None], values.T, np.ones(1))
     values[0, 0] = np.nan
     hypothesis = Hypothesis(groups[:, None].astype(float), np.ones((24, 1)))
     columns = np.arange(8)

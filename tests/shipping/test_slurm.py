@@ -68,7 +68,8 @@ def test_an_array_gives_the_local_results(study, local_results, tmp_path, new_jo
 
 def test_the_group_job_follows_a_failure_and_names_it(parcels, tmp_path):
     for table in parcels.glob("sub-03/**/*timeseries.tsv"):
-        table.write_text("a\tb\n1\tdamaged\n")
+        table.unlink()
+        table.symlink_to("not-downloaded")
     output_dir = tmp_path / "with a space"
     logs = run_array(parcels, output_dir, ARRAY_SIZE="3")
     assert (logs / "missing.txt").read_text() == "03\n"
@@ -99,7 +100,7 @@ def test_each_job_asks_for_what_its_step_needs(boldsift, study, tmp_path, new_jo
     words = ["participant", "--participant-label", "01", "--anat-only", "--omp-nthreads", "2"]
     boldsift(study, tmp_path / "out", *words, *plugin_options(tmp_path))
     requests = [(job["NumCPUs"], job["MinMemoryNode"]) for job in new_jobs()]
-    assert requests == [("2", "2.50G"), ("1", "1.75G")]
+    assert requests == [("2", "2.50G"), ("1", "1792M")]
 
 
 def test_a_refused_job_is_explained(boldsift, parcels, tmp_path):
