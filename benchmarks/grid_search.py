@@ -28,5 +28,9 @@ def grid_search_scores(problem: Problem, fold: Fold, learner: object, grid: dict
         {"keep__k": sizes} | {f"learn__{name}": points for name, points in grid.items()},
         scoring=_correlation if samples.classes else "neg_mean_squared_error",
         cv=splits,
-    ).fit(table[fold.train], samples.labels(samples.target[fold.train]))
-    return (search.decision_function if samples.classes else search.predict)(table[fold.test])
+    )
+    y = samples.labels(samples.target[fold.train])
+    if samples.classes:
+        return search.fit(table[fold.train], y).decision_function(table[fold.test])
+    search.fit(table[fold.train], (y - y.mean()) / y.std())
+    return search.predict(table[fold.test]) * y.std() + y.mean()

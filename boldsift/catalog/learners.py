@@ -45,7 +45,7 @@ def _fuzzy(path: str) -> LearnerEntry:
     return LearnerEntry(None, f"boldsift.learners.fuzzy.{path}", slow=True, max_inputs=4)
 
 
-_SVM = ("sklearn.svm:SVC", "sklearn.svm:SVR")
+_SVM = ("boldsift.learners.svm:BalancedSVC", "sklearn.svm:SVR")
 
 LEARNERS = {
     "ridge": LearnerEntry(

@@ -75,8 +75,8 @@ def _solve(
     kernels: np.ndarray, rooms: np.ndarray, goals: np.ndarray, costs: np.ndarray
 ) -> np.ndarray:
     solutions, order = np.zeros((len(rooms), len(costs), kernels.shape[1] + 1)), np.argsort(costs)
-    given = (np.require(each, float, ["C", "W"]) for each in (kernels, rooms, goals, costs[order]))
-    _solve_each(*given, solutions)
+    kernels, rooms, goals = (np.require(own, float, ["C", "W"]) for own in (kernels, rooms, goals))
+    _solve_each(kernels, rooms, goals, costs[order].astype(float), solutions)
     return solutions[:, order.argsort()]
 
 

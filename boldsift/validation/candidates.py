@@ -43,6 +43,14 @@ class Candidates:
         return self.learner == "ridge"
 
     @property
+    def svm_costs(self) -> tuple[float, ...]:
+        """Each grid point's ``C``, if the learner is an SVM of which nothing else is set."""
+        points = [self.learner_arguments | point for point in self.grid]
+        costs = tuple(point.pop("C", None) for point in points)
+        is_plain = not any(points) and all(isinstance(c, int | float) and c > 0 for c in costs)
+        return costs if is_plain and self.learner.startswith("svm") else ()
+
+    @property
     def has_slow_selector(self) -> bool:
         """Whether the selector is too slow for permutations by default."""
         return bool(self.selector and SELECTORS[self.selector].is_slow(self.selector_arguments))

@@ -6,7 +6,7 @@ from boldsift.validation.problem import Problem
 from boldsift.validation.samples import Family
 
 _PRODUCT = 2e-11
-"""Seconds for one multiply and add in a matrix product, on one core."""
+"""Seconds for one multiply and add in a matrix product, on one core.{advice}"""
 _FACTORISATION = 2e-10
 _PASS = 1e-8
 _ESTIMATOR = 2e-3
@@ -28,6 +28,8 @@ def _permutation_seconds(candidates: Candidates, n_rows: int, n_columns: int) ->
     if candidates.is_ridge:
         solve = 5e-6 + n_rows**3 * _FACTORISATION / 4
         seconds += len(candidates.grid) * (len(sizes) * solve + n_rows**2 * _PRODUCT)
+    elif candidates.svm_costs:
+        seconds += candidates.count * n_rows**2 * _PASS
     else:
         fit = _SLOW_LEARNER if LEARNERS[candidates.learner].slow else _ESTIMATOR
         seconds += candidates.count * (fit + n_rows**3 * _FACTORISATION)
@@ -59,7 +61,8 @@ def announcement(problem: Problem) -> str:
             slow_fits = candidates.has_slow_selector * (1 if candidates.selects_once else splits)
             seconds += n_passes * (each + _SLOW_SELECTOR * slow_fits)
             seconds += n_folds * splits * min(n_rows, count_columns(family)) ** 3 * _FACTORISATION
+    advice = " Fewer --permutations take less." * bool(problem.permutations and seconds > 1800)
     return (
         f"{n_folds} outer folds and {problem.permutations:,} permutations make {fits:,} fits: "
-        f"roughly {_duration(seconds)} on one core."
+        f"roughly {_duration(seconds)} on one core.{advice}"
     )

@@ -14,8 +14,9 @@ from boldsift.progress import track
 from boldsift.selection.univariate import PearsonSelector
 from boldsift.validation.adjustment import residuals_on
 from boldsift.validation.candidates import OWN_SIZE, Candidates
+from boldsift.validation.gram_learners import gram_scorer
+from boldsift.validation.gram_search import Ranker
 from boldsift.validation.model import Reduction, Trained, Weights
-from boldsift.validation.ridge_search import RidgeScorer
 
 
 def _span(table: np.ndarray, n_fit: int) -> tuple[np.ndarray, np.ndarray]:
@@ -52,8 +53,7 @@ class Search:
         """The time of the selector's fit to the observed targets of all training rows."""
         self._selections: dict[int, list[Reduction]] = {}
         self._outer: Search | None = None
-        self._penalties = np.array([point.get("alpha", 0) for point in candidates.grid], float)
-        self._ridge = RidgeScorer(table, self._penalties)
+        self._scorer, self._ranker = gram_scorer(candidates, table), Ranker(table)
         n_columns = table.shape[1]
         self._sizes = [size for size in candidates.sizes if size < n_columns and n_columns > 1]
         self._n_whole = len(candidates.sizes) - len(self._sizes)
@@ -67,7 +67,8 @@ class Search:
             return self
         inner = copy(self)
         inner.table = residuals_on(self.design, self.table[: len(self.train)], fit)
-        inner._ridge, inner._outer = RidgeScorer(inner.table, self._penalties), self
+        inner._scorer = gram_scorer(self.candidates, inner.table)
+        inner._ranker, inner._outer = Ranker(inner.table), self
         return inner
 
     def _reduction(self, selector: Any, table: np.ndarray, labels: np.ndarray) -> Reduction:
@@ -133,17 +134,16 @@ class Search:
         return _span(table, n_fit)[0] if is_wide else table
 
     def _grid_scores(self, inputs: np.ndarray, fit: np.ndarray, index: int) -> np.ndarray:
-        if self.candidates.is_ridge:
+        if scorer := gram_scorer(self.candidates, inputs):
             known, new = np.split(np.arange(len(inputs)), [len(fit)])
-            coded = self.coded[[index]][:, fit]
-            return RidgeScorer(inputs, self._penalties).every_column(known, new, coded)[0]
+            return scorer.every_column(known, new, self.coded[[index]][:, fit])[0]
         known, new = np.split(inputs, [len(fit)])
         grid = self.candidates.grid
         return np.array([self._trained(point, known, fit, index).scores(new) for point in grid])
 
     def _selections_on(self, fit: np.ndarray, which: np.ndarray) -> Iterator[list[Reduction]]:
         if self.candidates.is_univariate:
-            for ranking in self._ridge.rankings(fit, self.coded[which][:, fit], self._sizes):
+            for ranking in self._ranker.rankings(fit, self.coded[which][:, fit], self._sizes):
                 yield [Reduction(np.sort(ranking[:size])) for size in self._sizes]
             return
         for index in which:
@@ -151,20 +151,20 @@ class Search:
             yield self.selection(index) if is_known else self._select(fit, index)
 
     def _selected_scores(self, fit: np.ndarray, held: np.ndarray, which: np.ndarray) -> np.ndarray:
-        if self.candidates.is_ridge and self.candidates.is_univariate:
-            return self._ridge.best_columns(fit, held, self.coded[which][:, fit], self._sizes)
+        if self._scorer and self.candidates.is_univariate:
+            return self._scorer.best_columns(fit, held, self.coded[which][:, fit], self._sizes)
         rows, scores = np.append(fit, held), []
         permutations = track(which, f"Fitting {self.candidates.selector} to permutations")
         for index, reductions in zip(permutations, self._selections_on(fit, which), strict=True):
             inputs = [reduction.apply(self.table)[rows] for reduction in reductions]
-            if not self.candidates.is_ridge:
+            if not self._scorer:
                 inputs = [self._inputs(own, len(fit)) for own in inputs]
             scores.append([self._grid_scores(own, fit, index) for own in inputs])
         return np.array(scores)
 
     def _whole_scores(self, fit: np.ndarray, held: np.ndarray, which: np.ndarray) -> np.ndarray:
-        if self.candidates.is_ridge:
-            return self._ridge.every_column(fit, held, self.coded[which][:, fit])
+        if self._scorer:
+            return self._scorer.every_column(fit, held, self.coded[which][:, fit])
         inputs = self._inputs(self.table[np.append(fit, held)], len(fit))
         permutations = track(which, f"Fitting {self.candidates.learner} to permutations")
         return np.array([self._grid_scores(inputs, fit, index) for index in permutations])
@@ -190,7 +190,7 @@ class Search:
             coordinates, mixes = _span(table, len(table))
             estimator = self._trained(parameters, coordinates, self.train, 0).estimator
             # An SVM votes between pairs of classes, which no single set of weights can express.
-            is_voting = self.coded.shape[2] > 1 and hasattr(estimator, "decision_function_shape")
+            is_voting = self.coded.shape[2] > 1 and self.candidates.learner == "svm"
             if estimator is not None and not is_voting:
                 means = table.mean(axis=0, dtype=float)
                 weights = np.atleast_2d(estimator.coef_) @ mixes.T @ (table - means)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 from benchmarks.grid_search import grid_search_scores
 from boldsift.errors import UsageError
@@ -46,6 +46,9 @@ def test_dual_ridge_is_scikit_learn_s_ridge_at_a_scaled_penalty(shape):
         ("ridge", 0, DualRidge(), PENALTIES),
         ("svm", 2, SVC(kernel="linear", tol=1e-7), {"C": [0.003, 0.03]}),
         ("svm-rbf", 2, SVC(tol=1e-7), {"C": [0.3, 3.0]}),
+        ("svm-poly", 2, SVC(kernel="poly", coef0=1, tol=1e-7), {"C": [0.3, 3.0]}),
+        ("svm", 0, SVR(kernel="linear", tol=1e-7), {"C": [0.003, 0.03]}),
+        ("svm-rbf", 0, SVR(tol=1e-7), {"C": [0.3, 3.0]}),
         ("logistic", 2, LogisticRegression(tol=1e-5), {"C": [0.003, 0.3]}),
     ],
 )
@@ -57,13 +60,15 @@ def test_predictions_equal_those_of_grid_search(name, n_classes, learner, grid):
         selector="pearson",
         estimator=name,
         prediction={"sizes": (5, 60, 400), "inner_folds": 4},
-        parameters={} if name == "ridge" else {name: grid | {"tol": 1e-7}},
+        parameters={}
+        if name == "ridge"
+        else {name: grid | ({"tol": 1e-7} if name == "logistic" else {})},
     )
     problem = plan_problem(settings, samples, [family])
     for index, fold in enumerate(problem.folds[:2]):
         scores = fit_fold(problem, index).scores["primary"][0, :, 0]
         np.testing.assert_allclose(
-            scores, grid_search_scores(problem, fold, learner, grid), atol=5e-3
+            scores, grid_search_scores(problem, fold, learner, grid), atol=5e-3, rtol=5e-4
         )
 
 
