@@ -13,8 +13,9 @@ THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
-    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
 )
+_ALLOWANCE = "OMP_NUM_THREADS"
 
 
 def usable_cpus() -> int:
@@ -26,15 +27,18 @@ def usable_cpus() -> int:
 
 def thread_count() -> int:
     """The step's allowance: ``OMP_NUM_THREADS``, else every usable CPU."""
-    return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or usable_cpus())
+    return int(os.environ.get(_ALLOWANCE, "").partition(",")[0] or usable_cpus())
 
 
 def limit_threads(count: int) -> None:
-    """Hold this process to ``count`` threads, in libraries loaded before and after."""
+    """Give this process ``count`` threads, and BLAS one, in libraries loaded before and after.
+
+    How BLAS shares out a sum changes its rounding, and results must not depend on the CPUs.
+    """
     from threadpoolctl import threadpool_limits
 
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(count)))
-    threadpool_limits(count)
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1") | {_ALLOWANCE: str(count)})
+    threadpool_limits({"blas": 1, "openmp": count})
 
 
 @cache

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from boldsift.simulation import Task, simulate_raw_study
-from tests.small_files import only, put, voxels
+from tests.small_files import only, put, results_in, voxels
 
 OPTIONS = ["participant", "--resolution", "6", "--features", "glm", "reho", "connectivity"]
 SAGITTAL = [[2, -1], [0, -1], [1, 1]]
@@ -118,6 +118,13 @@ def test_volumes_before_the_steady_state_are_flagged_and_kept(study):
     assert list(np.flatnonzero(confounds.filter(like="non_steady").sum(axis=1))) == [0, 1, 2]
     assert nib.load(only(folder, "*preproc_bold.nii.gz")).shape[3] == len(confounds) == 120
     assert likeness(study[0], "sub-dummies", "*face_stat-z_statmap.nii.gz") > 0.9
+
+
+def test_the_number_of_cpus_changes_no_byte(boldsift, study, tmp_path):
+    for count in (1, 3):
+        flags = "--participant-label", "01", "--nprocs", count
+        boldsift(study[1].folder, tmp_path / str(count), *OPTIONS, *flags)
+    assert results_in(tmp_path / "1") == results_in(tmp_path / "3")
 
 
 def test_without_a_t1w_the_report_says_so(study):
