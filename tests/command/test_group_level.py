@@ -27,7 +27,7 @@ def edit_json(path, change):
 
 def test_a_messy_table_gives_the_clean_ones_results(boldsift, parcels):
     bids, out = parcels
-    boldsift(bids, out, "group", "--target", "group", *QUICK)
+    assert "--site site" in boldsift(bids, out, "group", "--target", "group", *QUICK).stderr
     scores = table(out / "group/main/scores.tsv").set_index(["model", "metric"])
     assert scores.loc[("primary", "auc"), "value"] > 0.9
     people = table(bids / "participants.tsv").sample(frac=1, random_state=0)
