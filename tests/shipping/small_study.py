@@ -23,7 +23,8 @@ def result_files(output_dir):
 def _numbers(path):
     if path.name.endswith(".nii.gz"):
         return nib.load(path).get_fdata()
-    return pd.read_csv(path, sep="\t").select_dtypes("number").to_numpy(float)
+    table = pd.read_csv(path, sep="\t").drop(columns="seconds", errors="ignore")
+    return table.select_dtypes("number").to_numpy(float)
 
 
 def difference(path, reference):
