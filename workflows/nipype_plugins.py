@@ -1,7 +1,10 @@
 """Nipype's own plugins, mended where a failure would hang them or go unexplained."""
 
+import signal
 import subprocess
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,23 @@ from nipype.pipeline.plugins.base import DistributedPluginBase, SGELikeBatchMana
 
 from boldsift.dataset.files import write_text
 from boldsift.errors import BoldsiftError
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off a request to stop until the end of the block."""
+    received: list[int] = []
+    handlers = {
+        kind: signal.signal(kind, lambda number, _: received.append(number))
+        for kind in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for kind, handler in handlers.items():
+            signal.signal(kind, handler)
+        if received:
+            signal.raise_signal(received[0])
 
 
 class _Distributed(DistributedPluginBase):
@@ -30,7 +50,9 @@ class _Scheduled(_Distributed, SGELikeBatchManagerBase):
         answer = Path(scriptfile).with_suffix(".answer")
         node.plugin_args[f"{self.commands[0]}_args"] += f" 2>{answer}"
         try:
-            return super()._submit_batchtask(scriptfile, node)
+            # A job can be cancelled only once its number is known.
+            with _uninterrupted():
+                return super()._submit_batchtask(scriptfile, node)
         except (IndexError, AttributeError, RuntimeError) as error:
             reason = " ".join(answer.read_text().split()) if answer.exists() else error
             raise BoldsiftError(
