@@ -22,7 +22,7 @@ from boldsift.validation.problem import Problem
 from boldsift.validation.samples import Family, Samples
 
 MOTION_CONTROL = "motion"
-_SELECTOR_PERMUTATIONS = 100
+_FEWER_PERMUTATIONS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ def _with_fewer_permutations(problem: Problem) -> Problem:
     first = problem.primary[0]
     if not problem.permutations or (first.is_ridge and first.selector is None):
         return problem
-    count = _SELECTOR_PERMUTATIONS if first.is_ridge else 0
+    count = _FEWER_PERMUTATIONS if first.is_ridge or first.svm_costs else 0
     notice = (
         f"With {first.selector if first.is_ridge else first.learner}, each permutation repeats "
         f"every fit, so by default there are {count}. Ask for more with --permutations."
