@@ -18,6 +18,6 @@ def track(items: Iterable[Item], description: str, total: int | None = None) -> 
     last_line = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
-        if time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
+        if done != total and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
             logger.info("%s: %d of %s", description, done, total or "?")

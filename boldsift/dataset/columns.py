@@ -60,7 +60,8 @@ def add_background(table: PeopleTable, columns: pd.DataFrame, metrics: pd.DataFr
     for name, own in (("age", columns), ("sex", columns), ("mean_fd", metrics)):
         if name not in own and table.find(name):
             levels = table.levels(name)
-            own[name] = levels if name == "sex" else pd.to_numeric(levels, errors="coerce")
+            numbers = pd.to_numeric(levels, errors="coerce").astype(float)
+            own[name] = levels if name == "sex" else numbers
 
 
 def site_notices(table: PeopleTable, columns: pd.DataFrame, settings: Settings) -> list[str]:

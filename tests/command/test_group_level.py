@@ -30,6 +30,8 @@ def test_a_messy_table_gives_the_clean_ones_results(boldsift, parcels):
     assert "--site site" in boldsift(bids, out, "group", "--target", "group", *QUICK).stderr
     scores = table(out / "group/main/scores.tsv").set_index(["model", "metric"])
     assert scores.loc[("primary", "auc"), "value"] > 0.9
+    age = table(out / "group/main/tables/demographics.tsv")["age"][0]
+    assert age.startswith(f"{table(bids / 'participants.tsv')['age'].mean():.3g} ± ")
     people = table(bids / "participants.tsv").sample(frac=1, random_state=0)
     people["participant_id"] = people["participant_id"].str[4:]
     people.loc[people.index[:5], "group"] = people["group"].iloc[:5].str.title() + " "
