@@ -25,6 +25,8 @@ def image_run(request, study, open_folder):
     """The results and the log of both levels in one image."""
     (output_dir := open_folder / request.param).mkdir()
     variables = {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+    # If the host chooses OpenBLAS's routines, the image must round in the same way.
+    variables |= {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}
     command = ENGINES[request.param](study, output_dir, variables)
     return output_dir, "".join(output_of([*command, "/data", "/out", *words]) for words in LEVELS)
 
