@@ -12,7 +12,7 @@ from boldsift.features.design import drift_regressors
 from boldsift.preprocessing.interpolation import coarsened
 
 _PURITY = {"WM": 0.9, "CSF": 0.8}
-_TISSUE_POINTS = (30, 6000)
+_TISSUE_POINTS = (30, 8000)
 _COMPONENTS = (5, 50)
 _SIGNAL_NAMES = {"WM": "white_matter", "CSF": "csf"}
 _COMPCOR_PREFIXES = {"CSF": "c", "WM": "w", "combined": "a"}
@@ -20,21 +20,30 @@ _OUTLIER_FD, _OUTLIER_DVARS = 0.5, 1.5
 _CHUNK_VALUES = 4_000_000
 
 
-def tissue_points(tissues: dict[str, Volume], brain: Volume, voxel: float) -> dict[str, np.ndarray]:
+def _ramp(values: np.ndarray, middle: float, width: float) -> np.ndarray:
+    return np.clip((values - middle) / width + 0.5, 0, 1)
+
+
+def tissue_points(
+    tissues: dict[str, Volume], brain: Volume, voxel: float
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Find places, in mm, where a BOLD voxel of ``voxel`` mm holds only white matter or only CSF.
 
     Where few are pure enough, the purest are taken, down to half. CSF at the brain's surface
-    is never used, since it shares its voxels with cortex.
+    is never used, since it shares its voxels with cortex. Each place has a weight that fades at
+    those limits: if rounding could add or drop a whole place, the components would jump.
     """
-    deep = ndimage.minimum_filter(coarsened(brain, 3.0, 3.0).data, 5, mode="constant") > 0.5
+    depth = ndimage.minimum_filter(coarsened(brain, 3.0, 3.0).data, 5, mode="constant")
     fewest, most = _TISSUE_POINTS
     points = {}
     for name, purity in _PURITY.items():
         share = coarsened(tissues[name], 3.0, 1.2 * voxel)
-        ranked = np.sort(share.data[deep])[::-1]
+        ranked = np.sort(share.data[depth > 0.5])[::-1]
         least = max(0.5, ranked[:fewest].min(initial=purity))
-        places = np.argwhere(deep & (share.data >= least))
-        points[name] = share.grid.to_world(places[:: 1 + len(places) // most])
+        weights = _ramp(depth, 0.5, 0.5) * _ramp(share.data, least, 0.1)
+        places = np.argwhere(weights)
+        places = places[places.sum(axis=1) % (1 + len(places) // most) == 0]
+        points[name] = share.grid.to_world(places), weights[tuple(places.T)]
     return points
 
 
@@ -44,6 +53,7 @@ def compute_confounds(
     motion: np.ndarray,
     times: np.ndarray,
     n_non_steady: int,
+    weights: dict[str, np.ndarray] | None = None,
 ) -> Confounds:
     """Build the table and its sidecar.
 
@@ -59,16 +69,21 @@ def compute_confounds(
         When each volume was taken, in seconds.
     n_non_steady
         Leading volumes that take no part in components or cosines, and are 0 in them.
+    weights
+        How much each voxel of each tissue counts; by default, all alike.
     """
+    weights = weights or {name: np.ones(x.shape[1], np.float32) for name, x in tissues.items()}
     global_signal, dvars, std_dvars = _whole_brain(brain, n_non_steady)
     signals = {"global_signal": global_signal}
-    signals |= {_SIGNAL_NAMES[name]: x.mean(axis=1, dtype=float) for name, x in tissues.items()}
+    for name, x in tissues.items():
+        signals[_SIGNAL_NAMES[name]] = np.average(x, axis=1, weights=weights[name].astype(float))
     displacement = framewise_displacement(motion)
     columns = _expanded(signals)
     columns |= {"std_dvars": std_dvars, "dvars": dvars, "framewise_displacement": displacement}
 
     cosines = _cosines(times[n_non_steady:])
-    steady, metadata = _compcor({name: x[n_non_steady:] for name, x in tissues.items()}, cosines)
+    steady_tissues = {name: x[n_non_steady:] for name, x in tissues.items()}
+    steady, metadata = _compcor(steady_tissues, weights, cosines)
     steady |= {f"cosine{index:02d}": cosine for index, cosine in enumerate(cosines.T)}
     columns |= {name: np.pad(values, (n_non_steady, 0)) for name, values in steady.items()}
     columns |= _spikes("non_steady_state_outlier", np.arange(len(times)) < n_non_steady)
@@ -123,7 +138,7 @@ def _whole_brain(values: np.ndarray, n_non_steady: int) -> tuple[np.ndarray, ...
 
 
 def _compcor(
-    tissues: dict[str, np.ndarray], cosines: np.ndarray
+    tissues: dict[str, np.ndarray], weights: dict[str, np.ndarray], cosines: np.ndarray
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """CompCor: the principal components of high-passed, standardised series."""
     drift = np.linalg.qr(np.column_stack([np.ones(len(cosines)), cosines]))[0].astype(np.float32)
@@ -131,7 +146,7 @@ def _compcor(
     for name, values in tissues.items():
         values = values - values.mean(axis=0)
         values -= drift @ (drift.T @ values)
-        values /= values.std(axis=0) + 1e-20
+        values *= np.sqrt(weights[name]) / (values.std(axis=0) + 1e-20)
         products[name] = (values @ values.T).astype(float)
     if products:
         products["combined"] = np.sum(list(products.values()), axis=0)

@@ -47,7 +47,7 @@ def preprocess_bold(
     entities = run_entities(run.entities)
     writer = RunWriter(context.output_dir, entities, space)
 
-    boldref, mask, regions = _choose_places(run, placement, reference, motion, section)
+    boldref, mask, regions, purities = _choose_places(run, placement, reference, motion, section)
     resampler = Resampler(np.vstack(list(regions.values())), reference.grid, motion.distortion())
     weights = np.ones((1, len(resampler.points)), np.float32)
     if len(run.echoes) > 1:
@@ -64,7 +64,9 @@ def preprocess_bold(
 
     values = np.load(series, mmap_mode="r")
     parameters = motion_parameters(motion.poses, reference.grid)
-    confounds = compute_confounds(values, tissues, parameters, timing.times, motion.n_non_steady)
+    confounds = compute_confounds(
+        values, tissues, parameters, timing.times, motion.n_non_steady, purities
+    )
     section.methods += (
         f" Volumes were resampled to {space} space at {settings.resolution:g} mm in one cubic "
         "B-spline interpolation, and confounds were computed as fMRIPrep defines them."
@@ -126,10 +128,11 @@ def _acquisition(run: RawRun) -> dict[str, Any]:
 
 def _choose_places(
     run: RawRun, placement: Placement, reference: Volume, motion: Motion, section: Section
-) -> tuple[Volume, Volume, dict[str, np.ndarray]]:
+) -> tuple[Volume, Volume, dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Give the reference and the mask on the output grid, and the places to read from the run.
 
-    The places are those of the mask, under ``brain``, and then those of each pure tissue.
+    The places are those of the mask, under ``brain``, and then those of each pure tissue. The
+    tissues' weights come last.
     """
     distortion = motion.distortion()
 
@@ -153,16 +156,16 @@ def _choose_places(
     boldref, mask = np.zeros(around.shape, np.float32), np.zeros_like(around)
     boldref[around], mask[around] = signal * seen, inside
 
-    regions = {"brain": points[inside]}
+    regions, purities = {"brain": points[inside]}, {}
     voxel = float(reference.grid.spacing.mean())
-    for name, places in tissue_points(placement.tissues, placement.brain, voxel).items():
+    for name, (places, purity) in tissue_points(placement.tissues, placement.brain, voxel).items():
         points = placement.from_anatomy(places)
         signal, seen = survey(points)
         if np.count_nonzero(usable := seen & (signal > least)) >= _FEWEST_TISSUE_VOXELS:
-            regions[name] = points[usable]
+            regions[name], purities[name] = points[usable], purity[usable]
         else:
             section.notices.append(f"The run shows too little pure {name} to give its confounds.")
-    return Volume(boldref, brain.affine), Volume(mask, brain.affine), regions
+    return Volume(boldref, brain.affine), Volume(mask, brain.affine), regions, purities
 
 
 def _weigh_echoes(
