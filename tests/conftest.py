@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +17,14 @@ def real_data():
     if os.environ.get("BOLDSIFT_REQUIRE_TEST_DATA"):
         pytest.fail(f"BOLDSIFT_TEST_DATA is not a folder: {folder}")
     pytest.skip("set BOLDSIFT_TEST_DATA to run the real-data tests")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_blas_thread():
+    """Hold BLAS as the command does, so that rounding does not depend on the machine's CPUs."""
+    import scipy.linalg  # noqa: F401 (it brings a BLAS of its own)
+
+    threadpool_limits({"blas": 1})
 
 
 @pytest.fixture(autouse=True)

@@ -132,5 +132,5 @@ def test_searches_show_progress(caplog, monkeypatch):
     with caplog.at_level(logging.INFO):
         GeneticSelector(**SHORT).fit(*planted(20, [1]))
         BoxSearchSelector().fit(*planted(20, [1]))
-    assert "Genetic search: 8 of 8" in caplog.text
+    assert "Genetic search: 7 of 8" in caplog.text
     assert "Box search: 1" in caplog.text

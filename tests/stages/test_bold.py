@@ -14,6 +14,8 @@ from boldsift.dataset.names import sidecar_path
 from boldsift.dataset.records import Anatomy, FieldMap, Timing
 from boldsift.dataset.series import load_series
 from boldsift.errors import BadDataError, LeftOutError, UsageError
+from boldsift.preprocessing.coregistration import register_to_anatomy
+from boldsift.preprocessing.rigid import apply_affine
 from boldsift.preprocessing.transforms import Transform, save_transform
 from boldsift.settings import DEFAULT_SPACE
 from boldsift.simulation.heads import phantom
@@ -78,7 +80,17 @@ def likeness(run):
     ]
 
 
-def test_storage_order_changes_nothing_and_time_is_kept(tmp_path, anatomy):
+def test_storage_order_changes_nothing_and_time_is_kept(tmp_path, anatomy, monkeypatch):
+    # Rounding decides where, within its tolerance, a registration stops. So all three runs go on
+    # with the first one's, and the rest of the work can be compared far more closely.
+    alignments = []
+
+    def register(*images):
+        alignments.append(register_to_anatomy(*images))
+        return alignments[0]
+
+    monkeypatch.setattr("boldsift.preprocessing.placement.register_to_anatomy", register)
+
     def wave(times):
         return np.sin(2 * np.pi * 0.07 * times)
 
@@ -103,6 +115,8 @@ def test_storage_order_changes_nothing_and_time_is_kept(tmp_path, anatomy):
         run = scans.raw_run(tmp_path / codes, stored, slice_times=tuple(times), slice_axis=axis)
         runs.append(preprocess(tmp_path / codes, run, anatomy)[0])
 
+    places = [apply_affine(alignment.matrix, 60 * np.eye(3)) for alignment in alignments]
+    assert np.ptp(places, axis=0).max() < 0.05
     first, series = runs[0], load_series(runs[0])
     for other in runs[1:]:
         np.testing.assert_allclose(

@@ -166,7 +166,7 @@ def test_the_group_report(study, tmp_path):
     assert tests["p"][numbers[UP]] < 0.01 < tests["p"][numbers[DOWN]]
     sites = tables["ica_sites"].set_index("component")["r_with_other_sites"]
     assert sites[numbers].min() > 0.85 and sites.drop(numbers).max() < 0.3
-    assert sum(hasattr(part, "content") for part in section.content) == 2 * len(written)
+    assert sum(hasattr(part, "svg") for part in section.content) == 2 * len(written)
     own = load_image(tmp_path / "maps/sub-00_feature-ica_components.nii.gz").data[mask].T
     assert np.corrcoef(own[numbers[IDLE] - 1], maps[IDLE])[0, 1] > 0.5
 
