@@ -13,7 +13,7 @@ from boldsift.settings import Settings
 from boldsift.simulation import Task, simulate_preprocessed_study
 from boldsift.validation import Family, Samples, evaluate, fit_fold, plan_problem
 
-N_SHUFFLES = 5
+N_SHUFFLES, N_STUDIES = 20, 5
 CONDITIONS = ("face", "house", "tool", "word")
 
 
@@ -65,11 +65,15 @@ def ventral_temporal() -> None:
 
 def hourani(folder: Path, effect: float) -> None:
     task = Task(conditions=CONDITIONS, response=1.5 * effect, pattern=effect)
-    study = simulate_preprocessed_study(folder / "in", 3, effect, task=task)
-    for level in ("participant", "group"):
-        run_command([own_program(), study.folder, folder / "out", level, "--recipe", "hourani"])
+    scores = []
+    for seed in range(1 if effect else N_STUDIES):
+        bids, out = folder / f"in{seed}", folder / f"out{seed}"
+        simulate_preprocessed_study(bids, 3, effect, seed, task=task)
+        for level in ("participant", "group"):
+            run_command([own_program(), bids, out, level, "--recipe", "hourani"])
+        scores.append(accuracy(out / "group/main/scores.tsv")["value"])
     job = f"`hourani`, 6 unseen simulated people, effect {effect:g} (chance 0.25)"
-    show(job, worded(accuracy(folder / "out/group/main/scores.tsv")))
+    show(job, f"mean {np.mean(scores):.3f} of {np.round(scores, 2).tolist()}")
 
 
 def main() -> None:

@@ -25,9 +25,9 @@ def results(folder: Path) -> dict[Path, bytes]:
     return {path: (folder / path).read_bytes() for path in shown}
 
 
-def n_different(found: dict[Path, bytes], clean: dict[Path, bytes]) -> int:
-    """Count the files that an undisturbed run does not have, byte for byte."""
-    return sum(clean.get(path) != content for path, content in found.items())
+def different(found: dict[Path, bytes], clean: dict[Path, bytes]) -> list[str]:
+    """Name the files that an undisturbed run does not have, byte for byte."""
+    return [path.name for path, content in found.items() if clean.get(path) != content]
 
 
 def start(command: list[object]) -> subprocess.Popen:
@@ -50,9 +50,9 @@ def kill_repeatedly(command: list[object], n_kills: int, longest: float, clean: 
             landed += 1
         else:
             shutil.rmtree(out / ".work")
-        damaged += n_different(results(out), clean)
+        damaged += len(different(results(out), clean))
     run_command(command)
-    return f"{damaged} damaged files seen, {n_different(results(out), clean)} differ at the end"
+    return f"{damaged} damaged files seen, different at the end: {different(results(out), clean)}"
 
 
 def main(folder: Path) -> None:
@@ -80,7 +80,7 @@ def main(folder: Path) -> None:
     show(
         f"{N_JOBS} jobs at once on one output and work folder",
         f"{n_failed} failed; {len(results(out))} of {len(people)} files, "
-        f"{n_different(results(out), people)} differ; {time.perf_counter() - began:.0f} s",
+        f"{len(different(results(out), people))} differ; {time.perf_counter() - began:.0f} s",
     )
 
 

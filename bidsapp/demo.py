@@ -18,7 +18,7 @@ def _parser() -> Parser:
     add = parser.add_argument
     add("folder", metavar="DIR", type=full_path, help="Where the study and its results go.")
     add("--effect", type=float, default=1.0, help="Size of the planted effect; 0 plants none.")
-    add("--people", type=int, default=10, choices=range(4, 501), metavar="N", help="In each group.")
+    add("--people", type=int, default=12, choices=range(4, 501), metavar="N", help="In each group.")
     add("--random-seed", type=int, default=0, metavar="N", help="Seed of the simulation.")
     add("--simulate-only", action="store_true", help="Write the study, and stop.")
     return parser

@@ -122,7 +122,8 @@ def statistic_slices(
     if (values.data < 0).any():
         low, stops = -high, COLD_HOT
     else:
-        low, stops = low if low < high else 0.0, HEAT
+        # The ends of the full scale would not stand out from the grey brain.
+        low, stops = low if low < high else 0.0, HEAT[1:-1] if threshold else HEAT
     for row, row_planes in zip(rows, planes, strict=True):
         for cut, plane in zip(row, row_planes, strict=True):
             sampled = cut.sample(values, 0)

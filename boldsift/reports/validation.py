@@ -115,9 +115,9 @@ def _selector_content(evaluation: Evaluation) -> list[Figure | Table]:
     if evaluation.selectors.empty:
         return []
     caption = (
-        "The selectors on the same folds: the median size chosen, the stability of the selection "
-        "across folds (1 is identical, 0 is chance), and the CPU seconds of one fit."
-    )
+        "The selectors on the same folds: the median size chosen, and the stability of the "
+        "selection across folds (1 is identical, 0 is chance)."
+    ) + " Seconds are the CPU time of one fit." * ("seconds" in evaluation.selectors)
     content: list[Figure | Table] = [Table("selectors", caption, evaluation.selectors)]
     if len(evaluation.sizes) > 1:
         content += [

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boldsift.validation.nested import Choice, FoldResult
-from boldsift.validation.problem import Problem
+from boldsift.validation.problem import PRIMARY, Problem
 from boldsift.validation.scores import metric_names, point_scores
 
 
@@ -62,7 +62,9 @@ def selector_table(problem: Problem, results: Sequence[FoldResult]) -> pd.DataFr
                     np.mean([choice.seconds for choice in choices]),
                 )
             )
-    return pd.DataFrame(rows, columns=["selector", "family", "size", "stability", "seconds"])
+    table = pd.DataFrame(rows, columns=["selector", "family", "size", "stability", "seconds"])
+    # No two runs take the same time, so only an analysis that names a selector reports it.
+    return table.drop(columns="seconds") if PRIMARY in problem.procedures else table
 
 
 def _curve(problem: Problem, choices: Sequence[Choice]) -> np.ndarray:

@@ -23,7 +23,7 @@ def result_files(output_dir):
 def _numbers(path):
     if path.name.endswith(".nii.gz"):
         return nib.load(path).get_fdata()
-    table = pd.read_csv(path, sep="\t").drop(columns="seconds", errors="ignore")
+    table = pd.read_csv(path, sep="\t")
     return table.select_dtypes("number").to_numpy(float)
 
 
