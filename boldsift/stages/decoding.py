@@ -34,7 +34,7 @@ def decode_participant(context: Context, runs: tuple[PreparedRun, ...]) -> Outco
         pool = pool_runs(stored, {run.label: run.label for run in stored}, settings)
     except LeftOutError:
         notices.append(
-            f"sub-{label} cannot be decoded alone, which needs two conditions that each occur in "
+            "This person cannot be decoded alone, which needs two conditions that each occur in "
             "two runs. The samples are stored for the group level."
         )
         return Outcome(sections=[Section("Decoding", notices=notices)])
