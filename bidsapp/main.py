@@ -42,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Each step raises this to its own allowance.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A pool's worker would take that exception for a failed task, and live on.
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     try:
         return _run(**arguments)
     except BoldsiftError as error:

@@ -41,7 +41,6 @@ def _end_with_parent() -> None:
 
 def _serve(pipe: Any, log_level: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     for logger in map(logging.getLogger, LOGGERS):
         logger.handlers, logger.propagate = [_Forwarder(pipe)], False

@@ -92,7 +92,12 @@ def test_multiproc_notices_a_killed_worker(study, tmp_path):
         while process.poll() is None and not list(tmp_path.glob("out/.work/sub-*")):
             time.sleep(0.01)
         process.children()[0].kill()
-        message = process.communicate(timeout=120)[1]
+        try:
+            message = process.communicate(timeout=120)[1]
+        except subprocess.TimeoutExpired:
+            for member in (*process.children(), process):
+                member.kill()
+            raise
     assert process.returncode == 1
     assert "The same command resumes" in message
     assert "Traceback" not in message
