@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks.measure import own_program, run_command, show
 from boldsift.simulation import Task, simulate_raw_study
+from tests.small_files import unpacked
 
 N_KILLS = 20
 N_JOBS = 8
@@ -22,7 +23,7 @@ def results(folder: Path) -> dict[Path, bytes]:
     """Every file under a final name."""
     files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     shown = [path for path in files if not any(part.startswith(".") for part in path.parts)]
-    return {path: (folder / path).read_bytes() for path in shown}
+    return {path: unpacked(folder / path) for path in shown}
 
 
 def different(found: dict[Path, bytes], clean: dict[Path, bytes]) -> list[str]:

@@ -1,5 +1,6 @@
 """Tiny datasets made with nibabel and plain text, apart from the product's own writers."""
 
+import gzip
 import json
 
 import nibabel as nib
@@ -41,10 +42,15 @@ def only(folder, pattern):
     return path
 
 
+def unpacked(path):
+    """A file's content. ISA-L now and then packs the same content into other bytes."""
+    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+
 def results_in(folder):
     """The bytes of every image and table of an output folder."""
     return {
-        path.relative_to(folder): path.read_bytes()
+        path.relative_to(folder): unpacked(path)
         for path in sorted(folder.rglob("sub-*.*"))
         if path.name.endswith((".nii.gz", ".tsv")) and ".work" not in path.parts
     }
