@@ -19,6 +19,7 @@ from boldsift.preprocessing.transforms import Transform, save_transform
 from boldsift.settings import Settings
 from boldsift.stages.context import Context
 from boldsift.stages.rest import resting_features
+from tests.small_files import unpacked
 
 DEFAULTS = ("connectivity", "graph", "reho", "alff", "falff")
 MOTION = ["trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z"]
@@ -155,10 +156,10 @@ def test_non_steady_and_censored_volumes_touch_no_feature(study, flagged):
         "dummy_scans": None if flagged else 1,
     }
     study.process(**options)
-    clean = [path.read_bytes() for path in study.files(".*")]
+    clean = [unpacked(path) for path in study.files(".*")]
     study.bold[..., [0, 90]] *= 3
     study.process(**options)
-    assert [path.read_bytes() for path in study.files(".*")] == clean
+    assert [unpacked(path) for path in study.files(".*")] == clean
     assert study.read("timeseries.tsv")["region_5"].isna().to_numpy().nonzero()[0].tolist() == [
         0,
         90,
