@@ -9,7 +9,6 @@ from typing import Any
 from nipype.pipeline.engine import Node, Workflow
 
 from boldsift.dataset.files import atomic_path, writing_to
-from workflows.cluster import run_with_plugin
 from workflows.local_plugin import LocalPlugin
 from workflows.resources import Resources
 from workflows.steps import Result, Workspace
@@ -43,6 +42,8 @@ def run_workflow(
         workflow.base_dir = folder.name
         graph: Any
         if plugin_file := workspace.settings.use_plugin:
+            from workflows.cluster import run_with_plugin
+
             graph = run_with_plugin(workflow, nodes_of(workflow), plugin_file, resources, on_status)
         else:
             graph = workflow.run(LocalPlugin(resources, {"status_callback": on_status}))

@@ -6,7 +6,7 @@ from boldsift.validation.problem import Problem
 from boldsift.validation.samples import Family
 
 _PRODUCT = 2e-11
-"""Seconds for one multiply and add in a matrix product, on one core.{advice}"""
+"""Seconds for one multiply and add in a matrix product, on one core."""
 _FACTORISATION = 2e-10
 _PASS = 1e-8
 _ESTIMATOR = 2e-3

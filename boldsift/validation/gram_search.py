@@ -85,11 +85,8 @@ class GramScorer(Ranker, ABC):
         """Score with each permutation's best columns. Ascending ``sizes`` make a second axis."""
         # Small studies repeat their permutations.
         coded, copies = np.unique(coded, axis=0, return_inverse=True)
-        rankings, rows, n_rows = (
-            self.rankings(fit, coded, sizes),
-            np.append(fit, held),
-            len(self.table),
-        )
+        rankings = self.rankings(fit, coded, sizes)
+        rows, n_rows = np.append(fit, held), len(self.table)
         step, scores = max(_BATCH_VALUES // 4 // (n_rows * max(sizes[-1], n_rows)), 1), []
         for start in range(0, len(coded), step):
             batch, by_size = slice(start, start + step), []

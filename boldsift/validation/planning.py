@@ -49,9 +49,11 @@ def _slow_methods(procedures: Sequence[Sequence[Candidates]], families: Sequence
 
 def _shuffle_notices(problem: Problem) -> list[str]:
     """Warn where the design, and not the number of permutations, keeps p from being small."""
+    if problem.samples.runs is not None:
+        return []
     count, seed = min(problem.permutations, DEFAULT_PERMUTATIONS), problem.settings.random_seed
     distinct = len(np.unique(permuted_targets(problem.samples, problem.folds, count, seed), axis=0))
-    if problem.samples.runs is not None or distinct >= min(_FEW_SHUFFLES, count / 2):
+    if distinct >= min(_FEW_SHUFFLES, count / 2):
         return []
     remedy = " Fewer folds, as with --cv 3x5, may allow more." * problem.scheme[0].isdigit()
     return [
