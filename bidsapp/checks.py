@@ -65,15 +65,15 @@ def _event_problems(plans: list[ParticipantPlan], label: str, settings: Settings
 def check_runs(study: StudyPlan, settings: Settings) -> None:
     """Add the problems of single participants and runs to their plans."""
     is_resting = any(FEATURES[name].stage == "rest" for name in study.features)
-    is_strict = "denoise" in settings.model_fields_set
     spectral = [name for name in _SPECTRAL if name in settings.features]
     for plan in study.participants:
         for run in list(plan.runs):
             n_problems = len(plan.problems)
             with plan.noting_problems(run.label):
-                if isinstance(run, PreparedRun) and is_resting:
+                is_resting_ica = "ica" in study.features and run.label not in plan.conditions
+                if isinstance(run, PreparedRun) and (is_resting or is_resting_ica):
                     name = str(run.confounds or run.bold)
-                    plan_denoising(settings, run.timing, run_confounds(run), name, is_strict)
+                    plan_denoising(settings, run.timing, run_confounds(run), name)
                 if spectral and not isinstance(run, ParcelRun) and not run.timing.repetition_time:
                     raise UsageError(
                         f"{spectral[0]} needs a constant repetition time, and this run has "

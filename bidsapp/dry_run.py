@@ -27,7 +27,14 @@ from boldsift.stages.rest_features.plan import plan_denoising
 from workflows.resources import available_resources
 
 _KINDS = {"raw": "raw BIDS", "preprocessed": "preprocessed BOLD", "parcels": "parcel time series"}
-_N_CONFOUNDS = {"compcor": 22, "24p": 24, "36p": 36, "gsr": 9, "none": 0}
+
+
+def _count_confounds(settings: Settings) -> int:
+    options = settings.denoising
+    if options.confounds is not None:
+        return len(options.confounds)
+    counts = {"compcor": 12 + 2 * options.n_components, "24p": 24, "36p": 36, "gsr": 9, "none": 0}
+    return counts[settings.denoise]
 
 
 class _RunDescriber:
@@ -36,11 +43,11 @@ class _RunDescriber:
         self._uncensored = cache(self._freedom_before_censoring)
 
     def _freedom_before_censoring(self, timing: Timing) -> int:
-        plain = self._settings.denoise == "none"
-        settings = self._settings.model_copy(update={} if plain else {"denoise": "compcor"})
-        options = settings.denoising.model_copy(update={"confounds": None})
-        plan = plan_denoising(settings.model_copy(update={"denoising": options}), timing, None)
-        return max(0, plan.denoiser().degrees_of_freedom - _N_CONFOUNDS[self._settings.denoise])
+        """A raw run has no confounds yet, so they are counted and not fitted."""
+        settings, options = self._settings, self._settings.denoising
+        filter_only = {"denoising": options.model_copy(update={"confounds": ()})}
+        plan = plan_denoising(settings.model_copy(update=filter_only), timing, None)
+        return max(0, plan.denoiser().degrees_of_freedom - _count_confounds(settings))
 
     def __call__(self, run: AnyRun) -> str:
         if isinstance(run, ParcelRun):

@@ -61,4 +61,6 @@ def load_settings(flags: Mapping[str, Any], config_file: Path | None = None) -> 
 
 def settings_toml(settings: Settings, omit: frozenset[str] = EXECUTION_SETTINGS) -> str:
     """Write settings as ``--config-file`` reads them."""
-    return tomli_w.dumps(settings.model_dump(mode="json", exclude=set(omit), exclude_none=True))
+    # Read back, the default strategy would count as named.
+    exclude = set(omit) if settings.is_denoise_named else {*omit, "denoise"}
+    return tomli_w.dumps(settings.model_dump(mode="json", exclude=exclude, exclude_none=True))

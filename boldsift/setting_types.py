@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    field_validator,
+)
 
 Coordinate = tuple[float, float, float]
 
@@ -14,6 +21,15 @@ class Options(BaseModel):
     """A frozen table of options that refuses unknown names."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _check_switch(cls, value: Any, info: ValidationInfo) -> Any:
+        """Pydantic would read ``searchlight = true`` as a radius of 1 mm."""
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and annotation not in (bool, bool | None):
+            raise ValueError("it takes a value, not true or false")
+        return value
 
 
 @dataclass(frozen=True)
@@ -28,7 +44,10 @@ class Flag:
 
 
 def as_list(value: Any) -> Any:
+    """Read one name or several, without repeats. A whole number is a name too."""
     items = value if isinstance(value, list | tuple) else [value]
+    if any(isinstance(item, dict | list) for item in items):
+        raise ValueError('give a list of names, as in ["a", "b"]')
     return list(dict.fromkeys(str(item) if isinstance(item, int) else item for item in items))
 
 
@@ -62,8 +81,8 @@ def named_items(value: Any) -> Any:
 def _seed_place(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(r"[-+\d.,\s()]+", value):
         value = value.strip("() ").split(",")
-        if len(value) != 3:
-            raise ValueError("a seed needs three coordinates, as in NAME=-42,-26,10")
+    if isinstance(value, list) and len(value) != 3:
+        raise ValueError("a seed needs three coordinates, as in NAME=-42,-26,10")
     return value
 
 

@@ -36,11 +36,13 @@ from boldsift.setting_types import (
 
 DEFAULT_SPACE = "MNI152NLin2009aSym"
 DEFAULT_ATLAS = "Seitzman300"
+DEFAULT_PERMUTATIONS = 1000
 RECIPE_FOLDER = Path(__file__).with_name("recipes")
 RECIPES = tuple(sorted(path.stem for path in RECIPE_FOLDER.glob("*.toml")))
 
 Measure = Literal["correlation", "regression", "multivariate", "semipartial", "partial", "tangent"]
 SampleKind = Literal["block-means", "flattened-blocks", "run-betas", "trial-betas"]
+MethodName = Annotated[str, one_of([*SELECTORS, *LEARNERS])]
 
 
 class PreprocessingOptions(Options):
@@ -72,7 +74,7 @@ class DenoisingOptions(Options):
     n_components: int = Field(
         5, ge=1, description="CompCor components from white matter, and as many from CSF."
     )
-    confounds: tuple[str, ...] | None = Field(
+    confounds: Names | None = Field(
         None, description="Confound columns to remove in place of the strategy's; may be empty."
     )
     min_degrees_of_freedom: int = Field(
@@ -123,7 +125,7 @@ class GraphOptions(Options):
         description="One threshold, or several to get each metric's area under the curve.",
     )
     weighted: bool = Field(False, description="Keep the correlations as the edges' weights.")
-    regions: tuple[str, ...] = Field(
+    regions: Names = Field(
         (), description="Names of the regions or networks that make the graph (default: all)."
     )
     random_graphs: int = Field(
@@ -187,7 +189,7 @@ class GlmOptions(Options):
         le=2,
         description="1 adds the response's derivative in time, and 2 also that in width.",
     )
-    modulators: tuple[str, ...] = Field(
+    modulators: Names = Field(
         (), description="Numeric columns of the events that scale each condition's response."
     )
     confounds: Literal["motion", "compcor", "24p", "36p", "gsr", "none"] = Field(
@@ -247,7 +249,7 @@ class DecodingOptions(Options):
         description="Seconds from an event to its response. By default the inner folds choose "
         "from 0, 2.5, 5 and 7.5.",
     )
-    conditions: tuple[str, ...] = Field(
+    conditions: Names = Field(
         (), description="Conditions to decode; by default all that occur in two runs or more."
     )
     block_gap: float = Field(
@@ -507,7 +509,9 @@ class Settings(Options):
     permutations: Annotated[
         int | None,
         Field(ge=0, le=1_000_000),
-        Flag("either", "Permutations (default: 1000; 0 turns the test off).", "N"),
+        Flag(
+            "either", f"Permutations (default: {DEFAULT_PERMUTATIONS}; 0 turns the test off).", "N"
+        ),
     ] = None
     recipe: Annotated[
         Annotated[str, one_of(RECIPES)] | None,
@@ -527,6 +531,11 @@ class Settings(Options):
     quality: QualityOptions = QualityOptions()
     statistics: StatisticsOptions = StatisticsOptions()
     prediction: PredictionOptions = PredictionOptions()
-    parameters: dict[str, dict[str, Any]] = Field(
+    parameters: dict[MethodName, dict[str, Any]] = Field(
         {}, description="Arguments of a selector or learner, as in [parameters.genetic]."
     )
+
+    @property
+    def is_denoise_named(self) -> bool:
+        """A strategy that was named needs all its confounds; the default makes do without."""
+        return "denoise" in self.model_fields_set

@@ -12,6 +12,7 @@ from boldsift.dataset.tables import write_table
 from boldsift.errors import UsageError
 from boldsift.reports.sections import Outcome, Section, Table
 from boldsift.reports.validation import score_figures, score_phrase
+from boldsift.settings import DEFAULT_PERMUTATIONS
 from boldsift.stages.context import Context
 from boldsift.stages.prediction_inputs import samples_of
 from boldsift.stages.saved_inputs import matching_values
@@ -20,7 +21,6 @@ from boldsift.validation.evaluation import COLUMNS, HeldOut, prediction_columns,
 from boldsift.validation.folds import Fold
 from boldsift.validation.model import Model
 from boldsift.validation.permutations import permuted_targets
-from boldsift.validation.planning import DEFAULT_PERMUTATIONS
 from boldsift.validation.problem import PRIMARY
 from boldsift.validation.samples import Samples
 from boldsift.validation.saved import load_model, read_description, reading

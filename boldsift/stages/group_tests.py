@@ -12,9 +12,8 @@ from boldsift.dataset.names import sidecar_path, stem
 from boldsift.inference.analysis import Enhancer, Inference, infer
 from boldsift.inference.designs import Question
 from boldsift.reports.sections import Section
+from boldsift.settings import DEFAULT_PERMUTATIONS
 from boldsift.stages.context import Context
-
-_DEFAULT_PERMUTATIONS = 1000
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class GroupTest:
     def n_permutations(self) -> int:
         """The number asked for, or the default."""
         asked = self.context.settings.permutations
-        return _DEFAULT_PERMUTATIONS if asked is None else asked
+        return DEFAULT_PERMUTATIONS if asked is None else asked
 
     @property
     def criterion(self) -> str:

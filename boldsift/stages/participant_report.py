@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from boldsift.config import EXECUTION_SETTINGS, settings_toml
+from boldsift.config import settings_toml
 from boldsift.dataset.files import write_text
 from boldsift.dataset.names import parse_name
 from boldsift.dataset.plan import Problem
@@ -107,8 +107,5 @@ def report_participant(
             title = "" if is_anatomy else step.subject.removeprefix(owner).strip("_") or "All runs"
             chapters.setdefault(title, []).extend(step.outcome.sections)
     write_text(context.output_dir / f"{owner}.html", render_page(owner, chapters))
-    # Read back, the default strategy would count as asked for, and no longer make do.
-    omitted = EXECUTION_SETTINGS | ({"denoise"} - context.settings.model_fields_set)
-    used = settings_toml(context.settings, omitted)
-    write_text(context.output_dir / owner / "log/settings.toml", used)
+    write_text(context.output_dir / owner / "log/settings.toml", settings_toml(context.settings))
     return Outcome()

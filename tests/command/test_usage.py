@@ -81,3 +81,32 @@ def test_written_settings_read_back(tmp_path, recipe):
 def test_a_misspelt_option_is_refused_with_the_right_name(tmp_path):
     with pytest.raises(UsageError, match="Did you mean max_rotation"):
         load_settings({}, put(tmp_path / "c.toml", "[quality]\nmax_rotaton = 2\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("searchlight = true", "searchlight in .*c.toml: it takes a value"),
+        ("[decoding]\nlag = true", "decoding.lag in .*: it takes a value"),
+        ("[atlas]\nname = 'Power264'", "atlas in .*: give a list of names"),
+        ("[seed]\nleft = [-42, -26]", "seed.left in .*: a seed needs three"),
+        ("[parameters.gentic]\ndensity = 0.2", "'gentic' is not one of: .*genetic"),
+    ],
+)
+def test_a_slip_in_the_config_file_is_refused_and_not_misread(tmp_path, text, cause):
+    with pytest.raises(UsageError, match=cause):
+        load_settings({}, put(tmp_path / "c.toml", text))
+
+
+def test_numbers_can_name_conditions(tmp_path):
+    config = put(tmp_path / "c.toml", "[decoding]\nconditions = [0, 2]\nwhiten = false")
+    assert load_settings({}, config).decoding.conditions == ("0", "2")
+
+
+def test_the_dry_run_counts_the_confounds_that_are_set(boldsift, tmp_path):
+    root = raw_dataset(tmp_path / "bids")
+    put_image(root / "sub-02/func/sub-02_task-a_bold.nii", (4, 5, 6, 200))
+    config = put(tmp_path / "c.toml", "[denoising]\nconfounds = ['csf', 'trans_x']")
+    options = "--dry-run", "--participant-label", "02", "--config-file", config
+    # At a TR of 2 s, the band holds cosines 7 to 72; the trend and two confounds go.
+    assert "at most 63 degrees" in boldsift(root, tmp_path / "out", "participant", *options).stdout

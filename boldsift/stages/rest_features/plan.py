@@ -77,20 +77,13 @@ class DenoisingPlan:
 
 
 def plan_denoising(
-    settings: Settings,
-    timing: Timing,
-    confounds: Confounds | None,
-    name: str = "The run",
-    is_strict: bool = False,
+    settings: Settings, timing: Timing, confounds: Confounds | None, name: str = "The run"
 ) -> DenoisingPlan:
-    """Fit the denoising settings to a run; ``name`` is what messages call it or its confounds.
-
-    The default strategy makes do with the confounds that there are, unless ``is_strict``.
-    """
+    """Fit the denoising settings to a run; ``name`` is what messages call it or its confounds."""
     strategy, options = settings.denoise, settings.denoising
     notices = []
     missing = missing_regressors(confounds, strategy, options)
-    if missing and (options.confounds is not None or is_strict or strategy != "compcor"):
+    if missing and (options.confounds is not None or settings.is_denoise_named):
         asked = f"--denoise {strategy}" if options.confounds is None else "[denoising] confounds"
         raise UsageError(
             f"{name} lacks the confounds {', '.join(missing)}, which {asked} needs. Add them, "
