@@ -27,6 +27,17 @@ def mask_of(columns: ArrayLike, n_columns: int) -> np.ndarray:
     return mask
 
 
+def best_first(scores: np.ndarray) -> np.ndarray:
+    """Order by falling score, and ties by position: a stable sort, in a fraction of its time."""
+    order = np.argsort(-scores)
+    ranked = scores[order]
+    is_equal = ranked[1:] == ranked[:-1]
+    if is_equal.any():
+        tied = np.append(is_equal, False) | np.append(False, is_equal)
+        order[tied] = order[tied][np.lexsort((order[tied], -ranked[tied]))]
+    return order
+
+
 class Selector(SelectorMixin, BaseEstimator):
     """Base of the selectors. A subclass implements ``_select``.
 
@@ -95,7 +106,7 @@ class RankingSelector(Selector):
         raise NotImplementedError
 
     def _rank(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.argsort(-self.scores_, kind="stable")
+        return best_first(self.scores_)
 
     def _size(self) -> int:
         return selection_size(self.n_features, self.n_features_in_)

@@ -11,7 +11,7 @@ from boldsift.parallel import thread_map
 from boldsift.progress import track
 from boldsift.selection.base import RankingSelector
 from boldsift.selection.cusp_model import CuspModels, standardise
-from boldsift.selection.targets import class_codes, is_continuous
+from boldsift.selection.targets import class_indicators, is_continuous
 
 # Two coefficients each for alpha, beta and the state.
 N_PARAMETERS = 6
@@ -55,8 +55,7 @@ class CuspSelector(RankingSelector):
             baseline = CuspModels(state, asymmetry, asymmetry[..., :0]).fit()[0]
             judge = partial(_bifurcation_aic, state, asymmetry, baseline)
         else:
-            codes = class_codes(y)
-            judge = partial(_class_aic, standardise(np.eye(codes.max() + 1)[codes, 1:])[np.newaxis])
+            judge = partial(_class_aic, standardise(class_indicators(y))[np.newaxis])
         blocks = list(gen_batches(n_columns, max(BLOCK_VALUES // len(X), 1)))
         aics = []
         for part in track(list(gen_batches(len(blocks), BLOCKS_IN_A_ROUND)), "Fitting cusps"):

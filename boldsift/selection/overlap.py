@@ -10,7 +10,7 @@ from boldsift.progress import track
 from boldsift.selection.base import RankingSelector, mask_of
 from boldsift.selection.class_boxes import COMPARISONS, MEASURES, ClassOverlap, class_overlaps
 from boldsift.selection.targets import class_codes
-from boldsift.selection.univariate import explained_share, target_basis
+from boldsift.selection.univariate import explained_share
 
 ALGORITHMS = (1, 2, 3)
 # Sums of the same fractions in another order must still tie.
@@ -87,7 +87,7 @@ class OverlapSelector(RankingSelector):
         self._check_parameters()
         codes = class_codes(y)
         comparisons = class_overlaps(X, codes, self.measure, self.comparison)
-        separation = explained_share(X, target_basis(codes))
+        separation = explained_share(X, codes)[0]
         self.overlaps_ = _overlaps_with(comparisons, ())
         self.scores_ = self._criterion(self.overlaps_)
         self.ranking_ = self._order(self.overlaps_, separation)

@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boldsift.selection.atlas_peak import averaging_matrix, voxels_of_columns
 from boldsift.selection.splits import Seed, inner_splits
-from boldsift.selection.targets import class_codes
-from boldsift.selection.univariate import target_basis
+from boldsift.selection.targets import class_codes, target_basis
 
 
 def _supervoxels(maps: np.ndarray, places: np.ndarray, count: int, compactness: float) -> Any:

@@ -14,12 +14,14 @@ def is_continuous(y: np.ndarray) -> bool:
     """
     if y.dtype.kind not in "fiu":
         return False
-    levels, counts = np.unique(y, return_counts=True)
+    levels = np.unique(y)
     if len(levels) <= 2:
         return False
     if y.dtype.kind == "f":
         return len(levels) > MOST_FLOAT_CLASSES or bool(np.any(levels % 1))
-    return len(levels) > MOST_INTEGER_CLASSES and bool(np.median(counts) < 4)
+    if len(levels) <= MOST_INTEGER_CLASSES:
+        return False
+    return bool(np.median(np.unique_counts(y).counts) < 4)
 
 
 def class_codes(y: np.ndarray) -> np.ndarray:
@@ -31,3 +33,15 @@ def class_codes(y: np.ndarray) -> np.ndarray:
     if len(levels) < 2:
         raise ValueError("The target has one class only; selection needs at least two.")
     return codes
+
+
+def class_indicators(y: np.ndarray) -> np.ndarray:
+    """A column of ones and zeros for each class but the first."""
+    codes = class_codes(y)
+    return np.eye(codes.max() + 1)[codes, 1:]
+
+
+def target_basis(y: np.ndarray) -> np.ndarray:
+    """Orthonormal, centred columns that span an outcome or its class indicators."""
+    design = y[:, np.newaxis].astype(float) if is_continuous(y) else class_indicators(y)
+    return np.linalg.qr(design - design.mean(axis=0))[0]

@@ -3,6 +3,7 @@ import pytest
 from sklearn.feature_selection import f_classif, f_regression, r_regression
 
 from boldsift.selection import AnovaSelector, PearsonSelector, RandomSelector, ReliefSelector
+from boldsift.selection.base import best_first
 from boldsift.selection.targets import class_codes, is_continuous
 
 RANDOM = np.random.default_rng(0)
@@ -17,6 +18,18 @@ def test_scores_equal_scikit_learns():
     assert AnovaSelector().fit(X, OUTCOME).scores_ == pytest.approx(f_regression(X, OUTCOME)[0])
     for y in (OUTCOME, CLASSES > 1):
         assert PearsonSelector().fit(X, y).scores_ == pytest.approx(abs(r_regression(X, y)))
+
+
+def test_a_wide_table_scores_as_in_scikit_learn():
+    wide = np.random.default_rng(1).normal(size=(2500, 30)).T
+    expected = f_classif(wide, CLASSES)[0]
+    assert AnovaSelector().fit(wide, CLASSES).scores_ == pytest.approx(expected, rel=1e-9)
+
+
+def test_equal_scores_stay_in_their_order():
+    scores = np.random.default_rng(1).normal(size=5000).round(3)
+    scores[::7] = -np.inf
+    assert best_first(scores).tolist() == np.argsort(-scores, kind="stable").tolist()
 
 
 def test_a_large_offset_costs_single_precision_nothing():
