@@ -62,6 +62,9 @@ def _check_header(path: Path, lines: dict[int, list[str]], required: Sequence[st
                 f"{path} has a title row or comment above its header on line {line}. "
                 "Delete it: the first line must name the columns."
             )
+    # Regions may be named by whole numbers, but nothing is named -0.37.
+    if all(map(is_number, names)) and not all(float(name).is_integer() for name in names):
+        raise BadDataError(f"{path} starts with values. Add a first line that names the columns.")
     if absent:
         raise BadDataError(
             f"{path} has no column {absent[0]!r}. Its columns are: {', '.join(first)}. "
@@ -117,6 +120,8 @@ def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
 def read_numbers(path: Path, row_names: bool = False) -> pd.DataFrame:
     """Read a table of numbers, NaN where missing. ``row_names`` makes column one the index."""
     header, lines = _cells(path, ())
+    if not lines:
+        raise BadDataError(f"{path} has a header and no rows. Copy or make it again.")
     start = int(row_names)
     rows = [["nan" if c in MISSING_NUMBERS else c for c in row[start:]] for row in lines.values()]
     try:

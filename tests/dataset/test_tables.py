@@ -64,3 +64,23 @@ def test_events_without_trial_type_list_the_candidates(tmp_path):
     with pytest.raises(BadDataError, match="stimulus, response"):
         read_events(path)
     assert list(read_events(path, "stimulus").rows["trial_type"]) == ["face"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("a\tb\n\n", "no rows"), ("0.5\t-1\n0.25\t2\n", "starts with values")]
+)
+def test_numbers_need_both_a_header_and_rows(tmp_path, text, cause):
+    with pytest.raises(BadDataError, match=rf"t\.tsv .*{cause}"):
+        read_numbers(put(tmp_path / "t.tsv", text))
+
+
+def test_columns_may_be_named_by_whole_numbers(tmp_path):
+    table = read_numbers(put(tmp_path / "t.tsv", "1\t2.0\n0.25\t2\n"))
+    assert table.to_dict("list") == {"1": [0.25], "2.0": [2]}
+
+
+def test_a_parcel_table_with_no_rows_fails_its_participant(boldsift, tmp_path):
+    name = "sub-01_task-rest_atlas-A_stat-mean_timeseries.tsv"
+    put(tmp_path / "bids/sub-01/func" / name, "left\tright\n")
+    done = boldsift(tmp_path / "bids", tmp_path / "out", "participant", expect=65)
+    assert name in "".join(done.stderr.split())
