@@ -32,7 +32,8 @@ def named_columns(
 
         names += formula_columns(settings.formula)
     levels = [name for name in (settings.site, settings.family) if name]
-    if settings.target in (*settings.covariates, *levels):
+    adjusted_for = [table.find(name) or name for name in (*settings.covariates, *levels)]
+    if settings.target and (table.find(settings.target) or settings.target) in adjusted_for:
         raise UsageError(f"{settings.target!r} is the target, so it cannot also be adjusted for.")
     columns = pd.DataFrame(index=table.rows["participant_id"])
     classes: tuple[str, ...] = ()

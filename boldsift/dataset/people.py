@@ -47,6 +47,11 @@ def read_exclusions(path: Path, everyone: Sequence[str]) -> set[str]:
         words = re.findall(r"""[^\s,;"']+""", line.partition("#")[0])
         if not words or words[0].lower() == "participant_id":
             continue
+        if len(words) > 1 and all(f"sub-{word}" in everyone for word in words):
+            raise BadDataError(
+                f"{path}, line {number}, may name several participants. Write one ID a line, and "
+                "a # before any reason."
+            )
         for word in words[:1] + [word for word in words[1:] if word.startswith("sub-")]:
             if match(word) not in everyone:
                 raise BadDataError(
@@ -102,7 +107,13 @@ class PeopleTable:
         return self.rows[column].set_axis(self.rows["participant_id"])
 
     def levels(self, name: str) -> pd.Series:
-        """Read a column as names. Those that differ only in typing take the commonest form."""
+        """Read a column as names. Among numeric codes, ``NA`` is a missing value."""
+        names = self._names(name)
+        given = names.mask(names.isin(MISSING_NUMBERS))
+        return given if given.notna().any() and all(map(is_number, given.dropna())) else names
+
+    def _names(self, name: str) -> pd.Series:
+        """Cells that differ only in typing take the commonest form."""
         cells = self._cells(name)
         spelling: dict[str, str] = {}
         for level, _ in Counter(sorted(cells.dropna(), reverse=True)).most_common():
@@ -127,7 +138,7 @@ class PeopleTable:
 
         People of a level that ``classes`` does not name keep that level.
         """
-        values = self.levels(name) if classes else self.values(name)
+        values = self._names(name) if classes else self.values(name)
         if values.dtype != object:
             distinct = values.dropna().unique()
             if len(distinct) > (MOST_CODES if (distinct == np.round(distinct)).all() else 2):
@@ -143,6 +154,9 @@ class PeopleTable:
         pooled = self._pools(name, possible + levels, classes)
         if len(classes) == 1 or classes[1] == f"not {classes[0]}":
             classes = (classes[0], f"not {classes[0]}")
+            if all(map(is_number, classes[0].split("+"))):
+                # Among numbers, a missing or mistyped one must not count as one of the rest.
+                values = values.where(self.values(name).notna())
             pooled = dict.fromkeys(levels, classes[1]) | pooled
         return values.map(lambda level: pooled.get(level, level)).astype(object), tuple(classes)
 

@@ -1,7 +1,10 @@
+import pandas as pd
 import pytest
 
+from boldsift.dataset.columns import named_columns
 from boldsift.dataset.people import PeopleTable, read_exclusions
 from boldsift.errors import BadDataError, UsageError
+from boldsift.settings import Settings
 from tests.small_files import put
 
 ON_DISK = ["007", "008", "009", "010"]
@@ -46,6 +49,23 @@ def test_a_missing_value_is_no_class(tmp_path):
     assert list(values.isna()) == [False, True, False, True]
 
 
+def test_among_numeric_codes_na_is_neither_a_site_nor_one_of_the_rest(tmp_path):
+    table = table_of(tmp_path, "1", "0", "NA", "2")
+    assert list(table.levels("x").fillna("gap")) == ["1", "0", "gap", "2"]
+    assert list(table.target("x", ("1",))[0].fillna("gap")) == ["1", "not 1", "gap", "not 1"]
+    assert table.target("x", ("1", "not 1"), may_be_absent=True)[0].isna().sum() == 1
+    assert list(table.target("x", ("NA",))[0]) == ["not NA", "not NA", "NA", "not NA"]
+    with pytest.raises(BadDataError, match="line 4"):
+        table_of(tmp_path, "1", "0", "#DIV/0!", "1").target("x", ("1",))
+
+
+@pytest.mark.parametrize("adjustment", [{"covariates": ["X"]}, {"site": "X"}])
+def test_the_target_is_not_adjusted_for_under_another_spelling(tmp_path, adjustment):
+    settings = Settings(target="x", **adjustment)
+    with pytest.raises(UsageError, match="is the target"):
+        named_columns(table_of(tmp_path, *"abab"), pd.DataFrame(), settings)
+
+
 @pytest.mark.parametrize("cell", ["89+", "23,5", "twenty", "1,234"])
 def test_an_odd_age_is_refused_with_its_line(tmp_path, cell):
     with pytest.raises(BadDataError, match="line 4"):
@@ -74,3 +94,5 @@ def test_exclusions_allow_reasons_and_refuse_typing_errors(tmp_path):
     assert read_exclusions(put(tmp_path / "x.txt", text), PEOPLE) == set(PEOPLE[:3])
     with pytest.raises(BadDataError, match="line 1: 'sub-070'"):
         read_exclusions(put(tmp_path / "x.txt", "sub-070"), PEOPLE)
+    with pytest.raises(BadDataError, match="one ID a line"):
+        read_exclusions(put(tmp_path / "x.txt", "007, 008"), PEOPLE)
