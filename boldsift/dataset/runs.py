@@ -21,7 +21,7 @@ from boldsift.dataset.names import (
     stem,
 )
 from boldsift.dataset.records import ParcelRun, PreparedRun, RawRun, Scan
-from boldsift.dataset.timing import read_slice_times, read_timing, repetition_time, seconds
+from boldsift.dataset.timing import read_echo_times, read_slice_times, read_timing, repetition_time
 from boldsift.errors import BadDataError, InvalidDatasetError, LeftOutError, UsageError
 from boldsift.settings import DEFAULT_ATLAS, DEFAULT_SPACE, Settings
 
@@ -43,6 +43,10 @@ def kind_of(file: File) -> Kind | None:
     return "parcels" if is_series and is_mean and {"atlas", "seg"} & set(entities) else None
 
 
+def _space_name(file: File) -> str:
+    return file.entities.get("space", "native")
+
+
 def _space_rank(file: File) -> tuple[object, ...]:
     space = file.entities.get("space", "")
     return (
@@ -58,6 +62,19 @@ def _space_rank(file: File) -> tuple[object, ...]:
 def _refuse_twins(files: Sequence[File], remedy: str = "Remove one of them.") -> None:
     if len(files) > 1:
         raise InvalidDatasetError(f"{files[0].path} and {files[1].name} name one run. {remedy}")
+
+
+def _check_echoes(echoes: Sequence[Scan]) -> None:
+    first = read_header(echoes[0].path)
+    for echo in echoes[1:]:
+        header = read_header(echo.path)
+        if not header.grid.matches(first.grid):
+            raise BadDataError(
+                f"{echo.path} needs the same grid as the run's other echoes. Correct it, or "
+                "choose one echo with --bids-filter-file."
+            )
+        if header.n_volumes != first.n_volumes:
+            raise LeftOutError(f"{echo.path.name} differs in length from the run's other echoes.")
 
 
 @dataclass(frozen=True)
@@ -81,39 +98,34 @@ class RunReader:
         for echo in {file.entities.get("echo") for file in files}:
             _refuse_twins([file for file in files if file.entities.get("echo") in (echo, None)])
         echoes = [self.raw.scan(file) for file in files]
-        header = read_header(echoes[0].path)
-        for scan in echoes if len(echoes) > 1 else ():
-            other = read_header(scan.path)
-            if "EchoTime" not in scan.metadata or not other.grid.matches(header.grid):
-                raise BadDataError(
-                    f"{scan.path} needs an EchoTime in its sidecar, and the same grid as the "
-                    "run's other echoes. Correct it, or choose one echo with --bids-filter-file."
-                )
-            if other.n_volumes != header.n_volumes:
-                raise LeftOutError(f"The echoes of {stem(entities)} differ in length.")
         if len(echoes) > 1:
-            echoes.sort(key=lambda scan: seconds(scan, "EchoTime")[0])
+            _check_echoes(echoes)
+            echoes = [echoes[index] for index in read_echo_times(echoes).argsort()]
+        header = read_header(echoes[0].path)
         timing = read_timing(echoes[0], header)
         slice_times, slice_axis = read_slice_times(echoes[0], header, timing)
-        references = [
-            self.raw.scan(file)
-            for file in self.raw.files(entities["sub"], "func")
-            if file.is_image("sbref")
-            and self.filters.allow("sbref", file.entities)
-            and file.applies_to(files[0].entities | {"part": "mag"})
-        ]
-        for reference in references[:1]:
-            read_header(reference.path)
+        # Scans that are turned off are not looked for, so they need no content.
+        options, fieldmap = self.settings.preprocessing, None
+        if options.fieldmaps:
+            fieldmap = find_fieldmap(self.raw, self.filters, entities, echoes[0])
         return RawRun(
             entities,
             tuple(echoes),
             timing,
             slice_times,
             slice_axis,
-            sbref=references[0] if references else None,
-            fieldmap=find_fieldmap(self.raw, self.filters, entities, echoes[0]),
+            sbref=self._single_band(files[0].entities) if options.sbref else None,
+            fieldmap=fieldmap,
             events=self.raw.events(files[0].entities),
         )
+
+    def _single_band(self, entities: Entities) -> Scan | None:
+        for file in self.raw.files(entities["sub"], "func"):
+            is_chosen = file.is_image("sbref") and self.filters.allow("sbref", file.entities)
+            if is_chosen and file.applies_to(entities | {"part": "mag"}):
+                read_header(file.path)
+                return self.raw.scan(file)
+        return None
 
     def _preprocessed_run(self, files: Sequence[File]) -> PreparedRun:
         """Describe a run in the best of its spaces. Without a mask, ``mask`` names the BOLD."""
@@ -168,15 +180,13 @@ class RunReader:
 
     def _in_one_space(self, files: Sequence[File]) -> list[File]:
         wanted = self.settings.output_space
-        spaces = sorted({file.entities.get("space", "native") for file in files})
+        spaces = sorted(set(map(_space_name, files)))
         if wanted != DEFAULT_SPACE and wanted not in spaces:
             raise UsageError(
                 f"{files[0].folder} has no data in the space {wanted}, and preprocessed data is "
                 f"not registered again. Choose --output-space among: {', '.join(spaces)}."
             )
-        best = min(
-            files, key=lambda file: (file.entities.get("space") != wanted, _space_rank(file))
-        )
+        best = min(files, key=lambda file: (_space_name(file) != wanted, _space_rank(file)))
         others = [file for file in files if file is not best]
         return [best, *(file for file in others if _place(file.entities) == _place(best.entities))]
 

@@ -1,19 +1,21 @@
-"""Checking when a run's volumes and slices were taken."""
+"""Checking when a run's volumes, slices and echoes were taken."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from boldsift.dataset.images import Header
 from boldsift.dataset.records import Scan, Timing
+from boldsift.dataset.tables import is_number
 from boldsift.errors import BadDataError, LeftOutError
 
 FEWEST_VOLUMES = 5
 LONGEST_REPETITION = 60.0
 
 
-def seconds(scan: Scan, key: str) -> np.ndarray:
+def _seconds(scan: Scan, key: str) -> np.ndarray:
     """Read a sidecar's number or list of numbers."""
     value: Any = scan.metadata[key]
     try:
@@ -28,11 +30,28 @@ def seconds(scan: Scan, key: str) -> np.ndarray:
     return values
 
 
+def positive_number(scan: Scan, key: str) -> float | None:
+    """Read a sidecar's value, if it is a number above zero. Some converters put it in quotes."""
+    text = str(scan.metadata.get(key))
+    return float(text) if is_number(text) and float(text) > 0 else None
+
+
+def read_echo_times(echoes: Sequence[Scan]) -> np.ndarray:
+    """Give the time of each echo of a multi-echo run."""
+    times = np.array([positive_number(echo, "EchoTime") for echo in echoes], float)
+    if not (times < 1).all() or len(set(times)) < len(times):
+        raise BadDataError(
+            f"The echoes of {echoes[0].path} need an EchoTime each, in seconds and all different. "
+            "Correct their sidecars, or choose one echo with --bids-filter-file."
+        )
+    return times
+
+
 def repetition_time(scan: Scan) -> float | None:
     """The sidecar's repetition time, if it gives one."""
     if scan.metadata.get("RepetitionTime") is None:
         return None
-    value = float(seconds(scan, "RepetitionTime")[0])
+    value = float(_seconds(scan, "RepetitionTime")[0])
     if not 0 < value <= LONGEST_REPETITION:
         raise BadDataError(
             f"The sidecar of {scan.path} gives a RepetitionTime of {value:g}. Give it in seconds, "
@@ -61,7 +80,7 @@ def read_timing(scan: Scan, header: Header) -> Timing:
 
 def _start(scan: Scan, step: float) -> float:
     if scan.metadata.get("StartTime") is not None:
-        return float(seconds(scan, "StartTime")[0])
+        return float(_seconds(scan, "StartTime")[0])
     # fMRIPrep corrects to the middle of the volume unless it says otherwise.
     return step / 2 if scan.metadata.get("SliceTimingCorrected") is True else 0.0
 
@@ -72,7 +91,7 @@ def _volume_onsets(scan: Scan, header: Header) -> tuple[float, ...]:
             f"{scan.path} has no RepetitionTime or VolumeTiming in any sidecar. Add one, in "
             "seconds, to its JSON file."
         )
-    onsets = seconds(scan, "VolumeTiming")
+    onsets = _seconds(scan, "VolumeTiming")
     if len(onsets) != header.n_volumes or (np.diff(onsets) <= 0).any():
         raise BadDataError(
             f"The VolumeTiming of {scan.path} must give a rising time for each of its "
@@ -94,7 +113,7 @@ def read_slice_times(
     axis = "ijk".index(direction[0])
     if not scan.metadata.get("SliceTiming") or scan.metadata.get("SliceTimingCorrected") is True:
         return None, axis
-    times = seconds(scan, "SliceTiming")
+    times = _seconds(scan, "SliceTiming")
     if len(times) != header.grid.shape[axis]:
         raise BadDataError(
             f"The SliceTiming of {scan.path} has {len(times)} values for "

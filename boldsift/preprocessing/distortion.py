@@ -10,6 +10,7 @@ import numpy as np
 
 from boldsift.dataset.images import Grid, Volume, read_header
 from boldsift.dataset.records import Scan
+from boldsift.dataset.timing import positive_number
 from boldsift.preprocessing.coregistration import register_nearby
 from boldsift.preprocessing.interpolation import (
     sample_linear,
@@ -33,12 +34,6 @@ class Readout:
     axis: int
     voxels_per_hertz: float
     """The total readout time, negative for a direction such as ``j-``."""
-
-
-def positive_number(scan: Scan, key: str) -> float | None:
-    """Read a sidecar's value, if it is a number above zero."""
-    value = scan.metadata.get(key)
-    return float(value) if isinstance(value, int | float) and value > 0 else None
 
 
 def read_readout(scan: Scan) -> Readout:

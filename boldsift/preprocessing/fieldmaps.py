@@ -5,13 +5,9 @@ from scipy import ndimage
 
 from boldsift.dataset.images import Volume, iter_volumes, load_image, read_header
 from boldsift.dataset.records import FieldMap, Scan
+from boldsift.dataset.timing import positive_number
 from boldsift.preprocessing.coregistration import foreground
-from boldsift.preprocessing.distortion import (
-    Field,
-    UnusableFieldMapError,
-    positive_number,
-    read_readout,
-)
+from boldsift.preprocessing.distortion import Field, UnusableFieldMapError, read_readout
 from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.opposite_encoding import Encoded, field_from_opposites
 

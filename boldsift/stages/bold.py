@@ -13,9 +13,9 @@ from boldsift.dataset.images import Volume, load_image
 from boldsift.dataset.names import run_entities
 from boldsift.dataset.preprocessed import RunWriter
 from boldsift.dataset.records import Anatomy, PreparedRun, RawRun
-from boldsift.errors import BadDataError, LeftOutError
+from boldsift.dataset.timing import read_echo_times
+from boldsift.errors import LeftOutError
 from boldsift.preprocessing.confounds import compute_confounds, tissue_points
-from boldsift.preprocessing.distortion import positive_number
 from boldsift.preprocessing.echoes import echo_weights, fit_t2star
 from boldsift.preprocessing.gaps import mended_volumes
 from boldsift.preprocessing.motion import motion_parameters
@@ -177,12 +177,7 @@ def _weigh_echoes(
     section: Section,
 ) -> np.ndarray:
     """Fit T2* at each place, write its map, and give the echoes' weights."""
-    echo_times = np.array([positive_number(echo, "EchoTime") for echo in run.echoes], float)
-    if not (echo_times < 1).all() or len(set(echo_times)) < len(echo_times):
-        raise BadDataError(
-            f"The echoes of {run.echoes[0].path} need an EchoTime each, in seconds and all "
-            "different. Correct their sidecars."
-        )
+    echo_times = read_echo_times(run.echoes)
     means = [resampler.sample(load_image(path).data, np.eye(4)) for path in motion.echo_means]
     t2star = fit_t2star(np.array(means), echo_times)
     t2star_map = np.zeros(mask.data.shape, np.float32)

@@ -15,6 +15,7 @@ from boldsift.dataset.images import (
     save_image,
 )
 from boldsift.dataset.records import FieldMap, RawRun, Scan
+from boldsift.dataset.timing import FEWEST_VOLUMES
 from boldsift.errors import LeftOutError
 from boldsift.preprocessing.coregistration import foreground, register_nearby
 from boldsift.preprocessing.distortion import Distortion, UnusableFieldMapError, read_readout
@@ -28,7 +29,6 @@ from boldsift.reports.brain import statistic_slices
 from boldsift.reports.sections import Outcome, Section
 from boldsift.stages.context import Context
 
-FEWEST_VOLUMES = 5
 _REFERENCE_VOLUMES = 16
 _FIELD_SOURCES = {
     "phasediff": "a phase-difference map",
@@ -78,7 +78,7 @@ def estimate_motion(context: Context, run: RawRun) -> Outcome:
     if run.fieldmap is not None and options.fieldmaps:
         distortion = _distortion(run.fieldmap, run.echoes[0], reference, section)
     else:
-        reason = "it is turned off" if run.fieldmap else "the run has no field map"
+        reason = "the run has no field map" if options.fieldmaps else "it is turned off"
         section.content.append(f"Distortion was not corrected: {reason}.")
 
     def keep(name: str, image: Volume) -> Path:

@@ -97,6 +97,31 @@ def test_echoes_are_one_run_and_phase_is_not_bold(tmp_path):
     assert run.sbref.path.name == "sub-01_task-a_echo-1_part-mag_sbref.nii"
 
 
+@pytest.mark.parametrize(
+    ("times", "order"), [(("0.04", "0.02"), "21"), ((20, 40), None), ((0.02, 0.02), None)]
+)
+def test_echo_times_order_the_echoes_or_are_refused(tmp_path, times, order):
+    raw_dataset(tmp_path, *(f"func/sub-01_task-a_echo-{echo}_bold.nii" for echo in "12"))
+    for echo, time in enumerate(times, 1):
+        put(tmp_path / f"echo-{echo}_bold.json", {"EchoTime": time})
+    if order:
+        names = [echo.path.name for echo in plan_of(tmp_path).runs[0].echoes]
+        assert names == [f"sub-01_task-a_echo-{echo}_bold.nii" for echo in order]
+    else:
+        assert "in seconds and all different" in problem_of(tmp_path).message
+
+
+@pytest.mark.parametrize(
+    ("option", "name"),
+    [("fieldmaps", "fmap/sub-01_fieldmap.nii"), ("sbref", "func/sub-01_task-a_sbref.nii")],
+)
+def test_a_scan_that_is_turned_off_needs_no_content(tmp_path, option, name):
+    put(raw_dataset(tmp_path) / "fieldmap.json", {"IntendedFor": f"{BOLD}.nii.gz"})
+    put(tmp_path / "sub-01" / name, "")
+    assert problem_of(tmp_path).exit_code == 65
+    assert len(plan_of(tmp_path, preprocessing={option: False}).runs) == 1
+
+
 def test_field_maps_match_by_source_before_intent(tmp_path):
     names = ["fmap/sub-01_dir-AP_epi.nii", "fmap/sub-01_dir-PA_epi.nii", "fmap/sub-01_fieldmap.nii"]
     raw_dataset(tmp_path, *names, *(f"func/sub-01_task-{task}_bold.nii" for task in "abc"))
@@ -136,6 +161,13 @@ def test_the_choice_among_spaces(tmp_path):
     assert run.timing.times[1] == 2.96
     assert plan_of(tmp_path, output_space="T1w").runs[0].entities["space"] == "T1w"
     assert "MNI152NLin6Asym, T1w" in problem_of(tmp_path, output_space="OASIS30ANTs").message
+
+
+def test_data_with_no_space_is_chosen_by_the_name_that_the_refusal_offers(tmp_path):
+    spaces = ["", "_space-MNI152NLin6Asym"]
+    raw_dataset(tmp_path, *(f"func/sub-01_task-a{s}_desc-preproc_bold.nii" for s in spaces))
+    assert "native" in problem_of(tmp_path, output_space="T1w").message
+    assert "space" not in plan_of(tmp_path, output_space="native").runs[0].bold.name
 
 
 def test_only_ones_own_missing_content_matters(tmp_path):

@@ -101,10 +101,11 @@ def test_an_unusable_field_map_is_skipped_and_named(tmp_path, kind, metadata, na
     assert named in outcome.sections[0].notices[0]
 
 
-def test_echo_spacing_gives_the_readout_time(tmp_path):
+@pytest.mark.parametrize("spacing", [5e-4, "0.0005"])
+def test_echo_spacing_gives_the_readout_time(tmp_path, spacing):
     path = scans.scan(tmp_path / "bold.nii", Volume(np.ones((4, 81, 4)), np.eye(4))).path
     readout = read_readout(
-        Scan(path, {"PhaseEncodingDirection": "j-", "EffectiveEchoSpacing": 5e-4})
+        Scan(path, {"PhaseEncodingDirection": "j-", "EffectiveEchoSpacing": spacing})
     )
     assert (readout.axis, readout.voxels_per_hertz) == (1, pytest.approx(-0.04))
 
