@@ -21,14 +21,15 @@ _SAMPLED_VOXELS = 6000
 
 
 def _motion_metrics(confounds: Confounds | None, steady: np.ndarray) -> dict[str, float]:
-    """Mean displacement, and the largest shift and turn from the first steady volume."""
-    table = confounds.table[steady] if confounds else {}
+    """Mean displacement, and the largest shift and turn from the first known steady pose."""
+    if confounds is None:
+        return {}
+    table = confounds.table[steady].reindex(columns=["framewise_displacement", *MOTION_COLUMNS])
     metrics = {}
-    if "framewise_displacement" in table:
-        metrics["mean_fd"] = float(table["framewise_displacement"].iloc[1:].mean())
-    if set(MOTION_COLUMNS) <= set(table):
-        motion = np.column_stack([table[name] for name in MOTION_COLUMNS])
-        reach = np.nan_to_num(np.abs(motion - motion[0]))
+    if len(steps := table["framewise_displacement"].iloc[1:].dropna()):
+        metrics["mean_fd"] = float(steps.mean())
+    if len(motion := table[list(MOTION_COLUMNS)].dropna().to_numpy()):
+        reach = np.abs(motion - motion[0])
         metrics["max_translation"] = float(reach[:, :3].max())
         metrics["max_rotation"] = float(np.degrees(reach[:, 3:].max()))
     return metrics
@@ -78,5 +79,4 @@ def inspect_parcels(context: Context, run: ParcelRun) -> Outcome:
     confounds = run_confounds(run)
     steady = steady_volumes(confounds, len(confounds.table) if confounds else 0)
     source = Digester()([run.tables, run.confounds, run.repetition_time])
-    metrics = _motion_metrics(confounds, steady) if steady.any() else {}
-    return Outcome(replace(run, source=source), metrics=metrics)
+    return Outcome(replace(run, source=source), metrics=_motion_metrics(confounds, steady))
