@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from boldsift.dataset.images import Grid, Volume, load_image
-from boldsift.dataset.names import parse_name, safe_label, sidecar_path
-from boldsift.dataset.tables import numbers, read_table
+from boldsift.dataset.images import Grid, Volume
+from boldsift.dataset.label_images import read_label_image, table_beside
+from boldsift.dataset.names import parse_name, safe_label
 from boldsift.dataset.templateflow_files import fetch
 from boldsift.dataset.templates import bundled_file, is_mni152
-from boldsift.errors import BadDataError, UsageError
+from boldsift.errors import UsageError
 from boldsift.settings import DEFAULT_ATLAS
 
 PointMap = Callable[[np.ndarray], np.ndarray]
@@ -25,7 +25,6 @@ ATLAS_NAMES = (
     "Seitzman300, Power264, Dosenbach160, Schaefer100 to Schaefer1000 (17 networks; "
     "Schaefer100x7 for 7), HarvardOxford, HarvardOxfordLateral, HarvardOxfordSubcortical"
 )
-MAX_REGIONS = 5_000
 _SPHERE_RADIUS = 5.0
 _FARTHEST_LABEL = 6.0
 _PARCELLATION_SPACE = "MNI152NLin6Asym"
@@ -133,9 +132,8 @@ class Atlas:
 
 
 def _labels_at(labels: Volume, points: np.ndarray) -> np.ndarray:
-    inverse = np.linalg.inv(labels.affine)
     # The small offset keeps a point half way between two voxels on one side.
-    index = np.floor(points @ inverse[:3, :3].T + inverse[:3, 3] + 0.5001).astype(int)
+    index = np.floor(labels.grid.to_voxels(points) + 0.5001).astype(int)
     inside = ((index >= 0) & (index < labels.data.shape)).all(axis=1)
     found = np.zeros(len(points), int)
     found[inside] = labels.data[tuple(index[inside].T)]
@@ -198,70 +196,14 @@ def _user_atlas(path: Path) -> Atlas:
     name = entities.get("atlas") or entities.get("seg") or re.sub(r"\.nii(\.gz)?$", "", path.name)
     if {"atlas", "seg"} & set(entities):
         name += entities.get("desc", "")
-    # One table serves an atlas at every resolution and in every space, so it may omit them.
-    table = sidecar_path(path).with_suffix(".tsv").name
-    tables = [
-        path.with_name(re.sub(rf"\b({omitted})-[^_]+_|(?<=_)({omitted})-[^_]+_", "", table))
-        for omitted in ("$^", "res", "res|space", "res|space|tpl")
-    ]
-    return _label_atlas(
-        re.sub(r"[^A-Za-z0-9]", "", name) or safe_label(name),
-        path,
-        next((table for table in tables if table.is_file()), None),
-        entities.get("space") or entities.get("tpl"),
-    )
+    label = re.sub(r"[^A-Za-z0-9]", "", name) or safe_label(name)
+    space = entities.get("space") or entities.get("tpl")
+    return _label_atlas(label, path, table_beside(path), space)
 
 
 def _label_atlas(name: str, path: Path, table_path: Path | None, space: str | None) -> Atlas:
-    image = load_image(path).canonical()
-    values = np.rint(image.data)
-    if values.ndim != 3 or abs(image.data - values).max() > 0.01 or values.max() < 1:
-        raise BadDataError(
-            f"{path} is not a label image. Give one volume of whole numbers, with 0 for background."
-        )
-    voxels = np.argwhere(values > 0)
-    present, part = np.unique(values[values > 0].astype(int), return_inverse=True)
-    if len(present) > MAX_REGIONS:
-        raise BadDataError(
-            f"{path} has {len(present):,} labels, and the limit is {MAX_REGIONS:,}. Check that it "
-            "is a label image."
-        )
-    if table_path is None:
-        indices, regions, networks = present, [f"region_{index}" for index in present], None
-    else:
-        indices, regions, networks = _read_labels(table_path)
-    if len(unnamed := np.setdiff1d(present, indices)):
-        raise BadDataError(
-            f"{table_path} has no row for label {unnamed[0]} of {path.name}. Make its index column "
-            "match the image's values."
-        )
-    region = np.searchsorted(indices, present)[part]
-    labels = np.zeros(values.shape, np.int16)
-    labels[values > 0] = region + 1
-    sums = np.column_stack([np.bincount(region, axis, len(indices)) for axis in voxels.T])
-    sizes = np.bincount(region, minlength=len(indices))
-    centres = image.grid.to_world(sums / np.where(sizes, sizes, np.nan)[:, None])
-    return Atlas(
-        name, tuple(regions), centres, networks, space, labels=Volume(labels, image.affine)
-    )
-
-
-def _read_labels(path: Path) -> tuple[np.ndarray, list[str], tuple[str, ...] | None]:
-    table = read_table(path)
-    column = next((column for column in ("name", "label") if column in table), None)
-    if column is None or "index" not in table:
-        raise BadDataError(f"{path} needs the columns index and name. Add a header row with them.")
-    table = table.assign(index=numbers(table, "index", path))
-    table = table[table["index"] > 0].sort_values("index")
-    if table["index"].duplicated().any():
-        raise BadDataError(f"{path} lists an index twice. Keep one row for each label.")
-    indices, names = table["index"].to_numpy(int), table[column].fillna("region")
-    regions = [
-        f"{name}_{index}" if repeated else name
-        for name, index, repeated in zip(names, indices, names.duplicated(keep=False), strict=True)
-    ]
-    networks = table.get("network", names.str.extract(r"^\d+Networks_[LR]H_([^_]+)")[0])
-    return indices, regions, tuple(networks.fillna("none")) if networks.notna().any() else None
+    image = read_label_image(path, table_path)
+    return Atlas(name, image.regions, image.centres, image.networks, space, labels=image.labels)
 
 
 def name_places(coordinates: np.ndarray, atlases: Sequence[str | Path], space: str) -> list[str]:

@@ -43,6 +43,11 @@ class Grid:
         """Take n x 3 voxel indices to millimetres."""
         return indices @ self.affine[:3, :3].T + self.affine[:3, 3]
 
+    def to_voxels(self, points: np.ndarray) -> np.ndarray:
+        """Take n x 3 millimetres to voxel coordinates."""
+        inverse = np.linalg.inv(self.affine)
+        return points @ inverse[:3, :3].T + inverse[:3, 3]
+
 
 @dataclass(frozen=True, eq=False)
 class Volume:
@@ -140,7 +145,15 @@ def read_header(path: Path) -> Header:
     )
     if kind is None:
         raise BadDataError(f"{path} is empty or not a NIfTI image. Fetch or convert it again.")
-    header = kind(block[: kind.sizeof_hdr], check=False)
+    try:
+        return _checked(kind(block[: kind.sizeof_hdr], check=False), path)
+    except (KeyError, ValueError, nib.spatialimages.HeaderDataError) as error:
+        raise BadDataError(
+            f"{path} has an invalid NIfTI header ({error}). Convert the scan again."
+        ) from error
+
+
+def _checked(header: nib.Nifti1Header, path: Path) -> Header:
     shape = (*(int(size) for size in header.get_data_shape()), 1, 1, 1)
     n_voxels, n_volumes = math.prod(shape[:3]), math.prod(shape[3:])
     if n_voxels > MAX_VOXELS or n_volumes > MAX_VOLUMES or n_voxels * n_volumes > MAX_VALUES:
@@ -158,7 +171,7 @@ def read_header(path: Path) -> Header:
         n_volumes,
         time_step if time_step > 0 and (has_time_unit or time_step != 1) else 0.0,
         header.get_data_dtype(),
-        max(int(header["vox_offset"]), kind.single_vox_offset),
+        max(int(header["vox_offset"]), header.single_vox_offset),
         slope or 1.0,
         intercept or 0.0,
     )

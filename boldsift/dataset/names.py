@@ -63,7 +63,7 @@ def derivative_path(
 
 def sidecar_path(path: Path) -> Path:
     """Name the JSON file that describes ``path``."""
-    return path.with_name(re.sub(r"\.[^_]*$", "", path.name) + ".json")
+    return path.with_name(re.sub(r"\.[^._]+(\.gz)?$", "", path.name) + ".json")
 
 
 def safe_label(text: str) -> str:

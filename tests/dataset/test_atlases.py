@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from boldsift.dataset.atlases import load_atlas, name_places
 from boldsift.dataset.images import Grid
 from boldsift.dataset.templates import template_grid
-from boldsift.errors import BadDataError, UsageError
+from boldsift.errors import BadDataError, MissingInputError, UsageError
 from boldsift.settings import DEFAULT_SPACE
 
 AFFINE = nib.affines.from_matvec(4 * np.eye(3), [-18, -18, -18])
@@ -73,6 +73,21 @@ def test_a_table_names_the_regions_and_fixes_their_list(tmp_path):
     table.write_text("index\tname\n7\tleft\n")
     with pytest.raises(BadDataError, match="no row for label 3"):
         load_atlas(image)
+
+
+def test_a_typed_table_is_found_beside_an_image_with_a_dot_in_its_name(tmp_path):
+    two_blocks(image := tmp_path / "lobes_1.5mm.nii.gz")
+    table = tmp_path / "lobes_1.5mm.tsv"
+    table.write_text("Index\tName\tNetwork\n3\tright\xa0 lobe\tA\n7\tleft\tB\n", "utf-8")
+    atlas = load_atlas(image)
+    assert (atlas.regions, atlas.networks) == (("right lobe", "left"), ("A", "B"))
+
+
+def test_a_table_that_was_not_fetched_is_not_passed_over(tmp_path):
+    two_blocks(tmp_path / "lobes.nii")
+    (tmp_path / "lobes.tsv").symlink_to("absent")
+    with pytest.raises(MissingInputError, match="datalad get"):
+        load_atlas(tmp_path / "lobes.nii")
 
 
 def test_another_space_is_refused_unless_a_transform_leads_there(tmp_path):

@@ -90,6 +90,18 @@ def test_a_huge_claim_is_refused_from_the_header(tmp_path):
         load_image(tmp_path / "a.nii")
 
 
+@pytest.mark.parametrize(
+    ("field", "value"), [("datatype", 77), ("scl_inter", np.nan), ("vox_offset", np.nan)]
+)
+def test_an_invalid_header_is_refused_by_name(tmp_path, field, value):
+    header = nib.Nifti1Image(DATA, AFFINE).header
+    header["scl_slope"], header["scl_inter"] = 2, 0
+    header[field] = value
+    (tmp_path / "a.nii").write_bytes(header.binaryblock + bytes(1000))
+    with pytest.raises(BadDataError, match="a.nii has an invalid NIfTI header"):
+        read_header(tmp_path / "a.nii")
+
+
 def test_another_grid_is_read_by_linear_interpolation(tmp_path):
     nib.save(nib.Nifti1Image(DATA, AFFINE), tmp_path / "a.nii")
     step = np.array([[0.7, 0, 0, 0.3], [0, 0.9, 0, 0.1], [0, 0, 1.2, 0.5], [0, 0, 0, 1]])
