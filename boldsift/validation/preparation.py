@@ -12,16 +12,6 @@ from boldsift.validation.tangent import tangent_reference, tangent_vectors
 Arrays = dict[str, np.ndarray]
 
 
-def _fit_representation(kind: Kind, values: np.ndarray, settings: Settings) -> Arrays:
-    if kind == "correlations":
-        return {"reference": tangent_reference(values, settings.prediction.tangent_shrinkage)}
-    if kind == "ica":
-        from boldsift.features.ica_features import IcaFeatures
-
-        return IcaFeatures(settings).fit(list(values)).to_arrays()
-    return {}
-
-
 def _upper_triangle(n_entries: int, kind: Kind) -> np.ndarray:
     size = round(n_entries**0.5)
     return np.ravel_multi_index(np.triu_indices(size, int(kind == "symmetric")), (size, size))
@@ -37,6 +27,26 @@ def _represent(kind: Kind, state: Arrays, values: np.ndarray, settings: Settings
 
         return IcaFeatures.from_arrays(settings, state).transform(list(values))
     return values
+
+
+def _fit_representation(
+    kind: Kind, values: np.ndarray, basis: slice | np.ndarray, settings: Settings
+) -> tuple[Arrays, np.ndarray]:
+    """Fit on the ``basis`` rows. Give what was fitted, and every row's representation."""
+    state = {}
+    if kind == "ica":
+        from boldsift.features.ica_features import IcaFeatures
+        from boldsift.validation.ica_left_out import left_out_features
+
+        ica = IcaFeatures(settings).fit(list(values[basis]))
+        table = np.empty((len(values), len(ica.feature_names())), np.float32)
+        table[basis] = left_out_features(ica, list(values[basis]))
+        others = np.delete(np.arange(len(values)), basis)
+        table[others] = ica.transform(list(values[others]))
+        return ica.to_arrays(), table
+    if kind == "correlations":
+        state["reference"] = tangent_reference(values[basis], settings.prediction.tangent_shrinkage)
+    return state, _represent(kind, state, values, settings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,8 +121,7 @@ def prepare(
     """
     options = settings.prediction
     values = np.asarray(family.load()[rows])
-    state = _fit_representation(family.kind, values[basis], settings)
-    table = _represent(family.kind, state, values, settings)
+    state, table = _fit_representation(family.kind, values, basis, settings)
     nuisance = _nuisance(samples, rows[basis], settings)
     is_scaled = family.standardise and options.standardise
     adjustment = fit_adjustment(table[basis], *nuisance, is_scaled, options.min_coverage)
