@@ -1,6 +1,5 @@
 """Reading a run's confounds, whichever fMRIPrep version named them."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,5 +60,5 @@ def steady_volumes(
     """Mark the volumes in steady state. ``dummy_scans`` overrides what the confounds flag."""
     if dummy_scans is not None or confounds is None:
         return np.arange(n_volumes) >= (dummy_scans or 0)
-    flags = [name for name in confounds.table if re.match("non_steady_state_outlier", name)]
+    flags = [name for name in confounds.table if name.startswith("non_steady_state_outlier")]
     return ~(confounds.table[flags].to_numpy() > 0).any(axis=1)

@@ -5,7 +5,7 @@ A family is one measure, such as ReHo at rest. Only files made with equal settin
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from boldsift.errors import BadDataError, UsageError
 from boldsift.settings import DEFAULT_SPACE, Settings
 
 _NOT_OF_A_FAMILY = {*RUN_ENTITIES, "space", "desc"} - {"task"}
+
+Facts = Callable[[StoredFeature], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def _people(files: Iterable[StoredFeature]) -> set[str]:
     return {f"sub-{file.entities['sub']}" for file in files}
 
 
-def _differences(variants: Sequence[list[StoredFeature]], facts: Any) -> str:
+def _differences(variants: Sequence[list[StoredFeature]], facts: Facts) -> str:
     known = [facts(files[0]) for files in variants]
     names = [
         name
@@ -55,7 +57,7 @@ def _differences(variants: Sequence[list[StoredFeature]], facts: Any) -> str:
     )
 
 
-def _grouped(files: Iterable[StoredFeature], facts: Any) -> list[list[StoredFeature]]:
+def _grouped(files: Iterable[StoredFeature], facts: Facts) -> list[list[StoredFeature]]:
     groups = defaultdict(list)
     for file in files:
         groups[json.dumps(facts(file), sort_keys=True)].append(file)
@@ -152,9 +154,8 @@ def sort_into_families(
     by_name = defaultdict(list)
     for file in files:
         entities = {k: v for k, v in file.entities.items() if k not in _NOT_OF_A_FAMILY}
-        by_name[stem({"feature": file.description["Feature"], **entities}), file.suffix].append(
-            file
-        )
+        name = stem({"feature": file.description["Feature"], **entities})
+        by_name[name, file.suffix].append(file)
     offered = {
         key for key, files in by_name.items() if any(f.description["Analysed"] for f in files)
     }

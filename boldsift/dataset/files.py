@@ -1,4 +1,4 @@
-"""Atomic writes: a file appears under its final name whole, or not at all."""
+"""Text, JSON and array files. One appears under its final name whole, or not at all."""
 
 import errno
 import json

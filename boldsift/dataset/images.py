@@ -17,6 +17,8 @@ from boldsift.errors import BadDataError, LeftOutError
 MAX_VOXELS = 640**3
 MAX_VOLUMES = 20_000
 MAX_VALUES = 16_000_000_000
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""To ITK's axes, and back."""
 
 
 class DamagedImageError(LeftOutError):

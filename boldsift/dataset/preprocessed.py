@@ -9,13 +9,11 @@ import numpy as np
 
 from boldsift.dataset.confounds import Confounds
 from boldsift.dataset.files import write_json, write_text
-from boldsift.dataset.images import Volume, save_image, save_volumes
+from boldsift.dataset.images import RAS_TO_LPS, Volume, save_image, save_volumes
 from boldsift.dataset.names import Entities, derivative_path, sidecar_path
 from boldsift.dataset.records import Timing
 from boldsift.dataset.tables import write_table
 from boldsift.dataset.templates import is_mni152
-
-_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ class RunWriter:
 
     def coregistration(self, to_t1w: np.ndarray) -> Path:
         """Write the transform as ITK does: in LPS, and taking places from the T1w to the run."""
-        matrix = _RAS_TO_LPS @ np.linalg.inv(to_t1w) @ _RAS_TO_LPS
+        matrix = RAS_TO_LPS @ np.linalg.inv(to_t1w) @ RAS_TO_LPS
         numbers = " ".join(f"{value:.8g}" for value in (*matrix[:3, :3].flat, *matrix[:3, 3]))
         entities = {"from": "boldref", "to": "T1w", "mode": "image", "desc": "coreg"}
         return write_text(

@@ -88,7 +88,7 @@ class PreparedRun(Run):
     confounds: Path | None = None
     events: Path | None = None
     source: str = ""
-    """A digest of the data and of ``made_with``, which ties features to what they came from."""
+    """A digest of the run's files and timing, which ties features to what they came from."""
     made_with: dict[str, Any] = field(default_factory=dict)
     series: Path | None = None
     """The in-mask values as a volumes x voxels ``.npy`` file, which saves unpacking ``bold``."""

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from boldsift.dataset.families import Family
-from boldsift.dataset.records import ParcelRun, PreparedRun, RawRun
+from boldsift.dataset.plan import AnyRun
+from boldsift.dataset.records import ParcelRun, RawRun
 from boldsift.settings import Settings
 
 ANATOMY_GB = 1.0
@@ -12,19 +13,19 @@ _PROGRAM_GB = 0.45
 _BRAIN_MM3 = 1.95e6
 
 
-def series_gb(run: RawRun | PreparedRun | ParcelRun, settings: Settings) -> float:
+def series_gb(run: AnyRun, settings: Settings) -> float:
     """The size of a run's in-mask values on the grid of the features."""
     if isinstance(run, ParcelRun):
         return 0.0
     return run.timing.n_volumes * _BRAIN_MM3 / settings.resolution**3 * 4 / 1e9
 
 
-def run_memory_gb(run: RawRun | PreparedRun | ParcelRun, settings: Settings) -> float:
+def run_memory_gb(run: AnyRun, settings: Settings) -> float:
     """The most memory that a step on this run takes."""
     return _PROGRAM_GB + 4 * series_gb(run, settings)
 
 
-def run_disk_gb(run: RawRun | PreparedRun | ParcelRun, settings: Settings) -> float:
+def run_disk_gb(run: AnyRun, settings: Settings) -> float:
     """The size of a run's outputs."""
     if isinstance(run, ParcelRun):
         return 0.001 * len(run.tables)

@@ -7,7 +7,8 @@ from typing import Any
 
 from boldsift.dataset.derivatives import FORMAT_VERSION
 from boldsift.dataset.files import read_json, write_json
-from boldsift.dataset.names import Entities, derivative_path, parse_name, run_entities, stem
+from boldsift.dataset.names import Entities, derivative_path, parse_name
+from boldsift.dataset.records import Run
 from boldsift.errors import BadDataError
 
 RECORD_ENDING = "quality.json"
@@ -17,19 +18,13 @@ Place = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
-class RunRecord:
+class RunRecord(Run):
     """The state of a run in one space, after the last command that processed it."""
 
-    entities: Entities
     source: str | None
     """The digest of its present data; ``None`` if it could not be processed."""
     metrics: dict[str, Any] = field(default_factory=dict)
     left_out: str | None = None
-
-    @property
-    def label(self) -> str:
-        """The run's own entities."""
-        return stem(run_entities(self.entities))
 
     @property
     def place(self) -> Place:

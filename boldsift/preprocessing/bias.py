@@ -3,7 +3,6 @@
 import numpy as np
 
 from boldsift.dataset.images import Grid, Volume
-from boldsift.preprocessing.rigid import apply_affine
 from boldsift.preprocessing.tissues import class_moments, class_shares
 
 _N_COSINES = 5
@@ -33,7 +32,7 @@ def bias_correction(
     priors
         The expected shares of CSF, grey and white matter there, 3 x n.
     """
-    voxels = apply_affine(np.linalg.inv(grid.affine), points)
+    voxels = grid.to_voxels(points)
     low = voxels.min(axis=0) - _BOX_MARGIN / grid.spacing
     extent = voxels.max(axis=0) + _BOX_MARGIN / grid.spacing - low
     x, y, z = (_cosines(places) for places in ((voxels - low) / extent).T)

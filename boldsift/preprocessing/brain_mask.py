@@ -3,7 +3,7 @@
 import numpy as np
 
 from boldsift.dataset.images import Volume
-from boldsift.preprocessing.fields import blur
+from boldsift.preprocessing.blurring import blur
 
 _EDGE_SIGMA = 1.5
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from boldsift.dataset.images import Volume
 from boldsift.parallel import thread_map
-from boldsift.preprocessing.fields import at_scale, blur, pull
-from boldsift.preprocessing.interpolation import coarsened
+from boldsift.preprocessing.blurring import at_scale, blur, coarsened
+from boldsift.preprocessing.fields import pull
 from boldsift.preprocessing.patches import Patches, refine, scores
-from boldsift.preprocessing.rigid import rigid_matrix
+from boldsift.preprocessing.rigid import distinct, rigid_matrix
 
 # The MNI152 brains are larger than most people's, and a template that starts too large can take
 # the scalp for the cortex.
@@ -62,11 +62,8 @@ def _search(patches: Patches, image: Volume, least_overlap: float) -> list[np.nd
 
 def _best(fits: list[Fit], count: int) -> list[np.ndarray]:
     """Keep the best matrices that differ from each other."""
-    kept: list[np.ndarray] = []
-    for matrix, _ in sorted(fits, key=lambda fit: -fit[1]):
-        if all(np.abs((matrix - other) * [70, 70, 70, 1]).max() > 3 for other in kept):
-            kept.append(matrix)
-    return kept[:count]
+    ranked = (matrix for matrix, _ in sorted(fits, key=lambda fit: -fit[1]))
+    return distinct(ranked, lambda change: np.abs(change * [70, 70, 70, 1]).max() > 3)[:count]
 
 
 def _shrunk(matrix: np.ndarray) -> list[np.ndarray]:

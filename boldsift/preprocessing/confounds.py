@@ -9,7 +9,7 @@ from scipy import ndimage
 from boldsift.dataset.confounds import MOTION_COLUMNS, Confounds, framewise_displacement
 from boldsift.dataset.images import Volume
 from boldsift.features.design import drift_regressors
-from boldsift.preprocessing.interpolation import coarsened
+from boldsift.preprocessing.blurring import coarsened
 
 _PURITY = {"WM": 0.9, "CSF": 0.8}
 _TISSUE_POINTS = (30, 8000)

@@ -14,14 +14,11 @@ from scipy import ndimage
 
 from boldsift.dataset.images import Volume
 from boldsift.parallel import thread_map
-from boldsift.preprocessing.interpolation import (
-    coarsened,
-    sample_linear,
-    sample_with_gradient,
-    voxel_centres,
-)
+from boldsift.preprocessing.blurring import coarsened
+from boldsift.preprocessing.interpolation import sample_linear, sample_with_gradient, voxel_centres
 from boldsift.preprocessing.rigid import (
     apply_affine,
+    distinct,
     rigid_jacobian,
     rigid_matrix,
     rigid_parameters,
@@ -167,11 +164,8 @@ def _starts(fit: _Fit, brain: Volume) -> list[np.ndarray]:
 
 def _best_distinct(found: list[tuple[float, np.ndarray]], fit: _Fit) -> list[np.ndarray]:
     probes = fit.centre + 60 * np.eye(3)
-    kept: list[np.ndarray] = []
-    for _, matrix in sorted(found, key=lambda result: result[0]):
-        if all(np.abs(apply_affine(matrix - other, probes)).max() > 4 for other in kept):
-            kept.append(matrix)
-    return kept[:4]
+    ranked = (matrix for _, matrix in sorted(found, key=lambda result: result[0]))
+    return distinct(ranked, lambda change: np.abs(apply_affine(change, probes)).max() > 4)[:4]
 
 
 def register_to_anatomy(epi: Volume, t1w: Volume, brain: Volume) -> Alignment:

@@ -7,15 +7,9 @@ import numpy as np
 from numba import njit
 
 from boldsift.dataset.images import Volume
-from boldsift.preprocessing.fields import (
-    at_scale,
-    blur,
-    convolve,
-    grid_around,
-    interpolate,
-    over_slabs,
-    pull,
-)
+from boldsift.preprocessing.blurring import at_scale, blur, convolve
+from boldsift.preprocessing.fields import grid_around, interpolate, pull
+from boldsift.preprocessing.kernels import over_slabs
 from boldsift.preprocessing.transforms import Transform
 
 _MARGIN = 10.0

@@ -7,9 +7,9 @@ import numpy as np
 from boldsift.dataset.images import Volume
 from boldsift.dataset.templates import Template
 from boldsift.errors import LeftOutError
+from boldsift.preprocessing.blurring import coarsened
 from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.deformation import Level, deform
-from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.transforms import Transform
 
 _BRIGHTNESS = {"GM": 1.0, "WM": 0.75, "CSF": 1.2}

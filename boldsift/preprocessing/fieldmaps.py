@@ -6,9 +6,9 @@ from scipy import ndimage
 from boldsift.dataset.images import Volume, iter_volumes, load_image, read_header
 from boldsift.dataset.records import FieldMap, Scan
 from boldsift.dataset.timing import positive_number
+from boldsift.preprocessing.blurring import coarsened
 from boldsift.preprocessing.coregistration import foreground
 from boldsift.preprocessing.distortion import Field, UnusableFieldMapError, read_readout
-from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.opposite_encoding import Encoded, field_from_opposites
 
 _HERTZ_PER_UNIT = {"Hz": 1.0, "rad/s": 1 / (2 * np.pi), "T": 42.577478e6}

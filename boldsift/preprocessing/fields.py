@@ -1,93 +1,15 @@
-"""Filtering and warping whole grids of values or vectors: the inner loops of normalisation."""
+"""Laying grids round a head, and reading volumes or displacement fields on them.
 
-from collections.abc import Callable
-from typing import Any
+Sampling here is linear, and gives 0 outside the source.
+"""
 
 import numpy as np
 from numba import njit
 
 from boldsift.dataset.images import Grid, Volume
-from boldsift.parallel import thread_count, thread_map
-from boldsift.preprocessing.interpolation import coarsened
-from boldsift.preprocessing.rigid import apply_affine
+from boldsift.preprocessing.kernels import add_scaled, over_slabs, packed
 
 _NO_FIELD = np.zeros((3, 0, 0, 0), np.float32)
-_VOXELS_WORTH_A_THREAD = 200_000
-
-
-def over_slabs(kernel: Callable[..., None], shape: tuple[int, ...], *arguments: Any) -> None:
-    """Run ``kernel(*arguments, first, last)`` on parts of the first axis, in threads."""
-    n_parts = min(thread_count(), 1 + int(np.prod(shape)) // _VOXELS_WORTH_A_THREAD)
-    edges = [shape[0] * part // n_parts for part in range(n_parts + 1)]
-    thread_map(lambda part: kernel(*arguments, edges[part], edges[part + 1]), range(n_parts))
-
-
-def packed(array: np.ndarray) -> np.ndarray:
-    """Give an array the one type and layout that the kernels are compiled for."""
-    return np.require(array, np.float32, ["C", "W"])
-
-
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _add_scaled(total: np.ndarray, values: np.ndarray, weight: float) -> None:
-    for index in range(total.size):
-        total[index] += weight * values[index]
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _convolve(
-    planes: np.ndarray, n_y: int, taps: np.ndarray, out: np.ndarray, first: int, last: int
-) -> None:
-    # Planes are flat and padded, so that every pass is one long loop that the compiler vectorises.
-    n_x, n_z = planes.shape[1], planes.shape[2] // n_y
-    reach = taps.size // 2
-    width = n_z + reach
-    along_x = np.zeros((n_y + 2 * reach) * n_z, np.float32)
-    along_y = np.zeros(n_y * n_z, np.float32)
-    padded = np.zeros(n_y * width + 2 * reach, np.float32)
-    along_z = np.zeros(n_y * width, np.float32)
-    middle = along_x[reach * n_z : (reach + n_y) * n_z]
-    for channel in range(planes.shape[0]):
-        for x in range(first, last):
-            middle.fill(0)
-            along_y.fill(0)
-            along_z.fill(0)
-            for tap in range(max(0, reach - x), min(taps.size, n_x + reach - x)):
-                _add_scaled(middle, planes[channel, x + tap - reach], taps[tap])
-            for tap in range(taps.size):
-                _add_scaled(along_y, along_x[tap * n_z :], taps[tap])
-            for y in range(n_y):
-                source, target = along_y[y * n_z :], padded[reach + y * width :]
-                for z in range(n_z):
-                    target[z] = source[z]
-            for tap in range(taps.size):
-                _add_scaled(along_z, padded[tap:], taps[tap])
-            for y in range(n_y):
-                source, target = along_z[y * width :], out[channel, x, y * n_z :]
-                for z in range(n_z):
-                    target[z] = source[z]
-
-
-def convolve(array: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    """Filter along each of the last three axes, with zeros beyond the edges."""
-    n_x, n_y, n_z = shape = array.shape[-3:]
-    planes = packed(array).reshape(-1, n_x, n_y * n_z)
-    out = np.empty_like(planes)
-    over_slabs(_convolve, shape, planes, n_y, packed(taps), out)
-    return out.reshape(array.shape)
-
-
-def blur(array: np.ndarray, sigma: float) -> np.ndarray:
-    """Smooth the last three axes with a Gaussian of ``sigma`` voxels."""
-    reach = int(np.ceil(2.5 * sigma))
-    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(sigma, 1e-3)) ** 2)
-    return convolve(array, taps / taps.sum())
-
-
-def at_scale(volume: Volume, spacing: float) -> Volume:
-    """Remove the detail that samples ``spacing`` mm apart could not hold."""
-    voxel = np.prod(volume.grid.spacing) ** (1 / 3)
-    small = coarsened(volume, spacing / 2, np.sqrt(max(spacing**2 - voxel**2, 0)))
-    return Volume(packed(small.data), small.affine)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -120,7 +42,7 @@ def _interpolate(
                     place[k] = start + slope * np.float32(k)
                 if field.size:
                     for part in range(3):
-                        _add_scaled(place, field[part, i, j], gain[axis, part])
+                        add_scaled(place, field[part, i, j], gain[axis, part])
                 top = np.int32(max(size - 2, 0))
                 for k in range(length):
                     inside = (place[k] >= -half) & (place[k] <= end + half)
@@ -179,7 +101,7 @@ def sample(array: np.ndarray, affine: np.ndarray, points: np.ndarray) -> np.ndar
 
 def box_around(grid: Grid, points: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
     """Give the first and past-the-last indices of the box within ``margin`` mm of n x 3 points."""
-    voxels = apply_affine(np.linalg.inv(grid.affine), points).T.copy()
+    voxels = grid.to_voxels(points).T.copy()
     reach = margin / grid.spacing
     low, high = voxels.min(axis=1) - reach, voxels.max(axis=1) + reach
     return np.maximum(low, 0).astype(int), np.minimum(np.ceil(high) + 1, grid.shape).astype(int)

@@ -1,6 +1,6 @@
-"""Blurring, coarsening and sampling of volumes.
+"""Reading volumes at scattered points: by cubic B-splines, or linearly with slopes.
 
-Every operation treats both ends of an axis alike, so storage order does not change a result.
+Outside a volume its edge goes on, so that a small move of the head never brings in zeros.
 """
 
 from collections.abc import Sequence
@@ -10,47 +10,9 @@ import numpy as np
 from numba import njit
 
 from boldsift.dataset.images import Grid, Volume
-from boldsift.preprocessing.rigid import apply_affine
+from boldsift.preprocessing.blurring import gaussian_matrix, separable, without_dust
 
-FWHM_PER_SIGMA = 2.3548
 _NO_SHIFTS = np.zeros(0, np.float32)
-
-
-def separable(data: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
-    """Multiply each axis of a volume by its own matrix, keeping the order in memory."""
-    if data.flags.f_contiguous and not data.flags.c_contiguous:
-        return separable(data.T, matrices[::-1]).T
-    first, second, third = matrices
-    data = (first @ data.reshape(len(data), -1)).reshape(-1, *data.shape[1:])
-    data = second @ data
-    return (data.reshape(-1, data.shape[2]) @ third.T).reshape(*data.shape[:2], -1)
-
-
-def _without_dust(matrix: np.ndarray) -> np.ndarray:
-    """Drop weights so small that their products would be slow, subnormal numbers."""
-    return np.where(np.abs(matrix) < 1e-8, 0, matrix).astype(np.float32)
-
-
-def gaussian_matrix(size: int, positions: np.ndarray, sigma: float) -> np.ndarray:
-    """Weights that read a blurred axis at ``positions``. All lengths are in voxels."""
-    squares = (positions[:, None] - np.arange(size)) ** 2
-    weights = np.exp((squares.min(axis=1, keepdims=True) - squares) / (2 * max(sigma, 0.01) ** 2))
-    return _without_dust(weights / weights.sum(axis=1, keepdims=True))
-
-
-def coarsened(volume: Volume, spacing: float, fwhm: float) -> Volume:
-    """Blur by ``fwhm`` mm, onto near-RAS voxels of ``spacing`` mm if the given ones are finer."""
-    matrices, change = [], np.eye(4)
-    for axis, (size, voxel) in enumerate(zip(volume.data.shape, volume.grid.spacing, strict=True)):
-        step = round(spacing / voxel, 3) if spacing > 1.15 * voxel else 1.0
-        positions = np.arange(int((size - 1) / step) + 1) * step
-        positions += (size - 1 - positions[-1]) / 2
-        sigma = max(fwhm / FWHM_PER_SIGMA / voxel, 0.5 if step > 1 else 0)
-        matrices.append(gaussian_matrix(size, positions, sigma))
-        change[axis, [axis, 3]] = step, positions[0]
-    data = separable(volume.data.astype(np.float32, copy=False), matrices)
-    result = Volume(data, volume.affine @ change).canonical()
-    return Volume(np.ascontiguousarray(result.data), result.affine)
 
 
 def voxel_centres(grid: Grid) -> np.ndarray:
@@ -73,7 +35,7 @@ def _spline_matrix(size: int, sigma: float) -> np.ndarray:
     mirrored = np.pad(np.eye(size), ((1, 2), (0, 0)), mode="symmetric")
     at_voxels = (mirrored[:-3] + 4 * mirrored[1:-2] + mirrored[2:-1]) / 6
     blur = gaussian_matrix(size, np.arange(size), sigma)
-    return _without_dust(mirrored @ np.linalg.solve(at_voxels, blur))
+    return without_dust(mirrored @ np.linalg.solve(at_voxels, blur))
 
 
 def spline_coefficients(data: np.ndarray, sigmas: Sequence[float] = (0, 0, 0)) -> np.ndarray:
@@ -161,8 +123,7 @@ def _sample_spline(
 
 def sample_linear(volume: Volume, points: np.ndarray) -> np.ndarray:
     """Interpolate at n x 3 points in mm. Outside the volume, its edge goes on."""
-    indices = apply_affine(np.linalg.inv(volume.affine), points)
-    return sample_with_gradient(volume.data[..., None], indices)[:, 0, 0]
+    return sample_with_gradient(volume.data[..., None], volume.grid.to_voxels(points))[:, 0, 0]
 
 
 def sample_with_gradient(channels: np.ndarray, indices: np.ndarray) -> np.ndarray:

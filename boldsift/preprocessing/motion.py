@@ -10,12 +10,8 @@ from functools import cache, partial
 import numpy as np
 
 from boldsift.dataset.images import Grid, Volume
-from boldsift.preprocessing.interpolation import (
-    FWHM_PER_SIGMA,
-    resampled_cubic,
-    sample_spline,
-    spline_coefficients,
-)
+from boldsift.preprocessing.blurring import FWHM_PER_SIGMA
+from boldsift.preprocessing.interpolation import resampled_cubic, sample_spline, spline_coefficients
 from boldsift.preprocessing.rigid import (
     grid_centre,
     rigid_jacobian,

@@ -7,11 +7,11 @@ import numpy as np
 from boldsift.dataset.images import Grid, Volume
 from boldsift.dataset.templates import Template
 from boldsift.preprocessing.bias import bias_correction
+from boldsift.preprocessing.blurring import at_scale, blur, coarsened
 from boldsift.preprocessing.brain_mask import brain_mask
 from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.deformation import Level, deform
-from boldsift.preprocessing.fields import at_scale, blur, cropped, pull, sample
-from boldsift.preprocessing.interpolation import coarsened
+from boldsift.preprocessing.fields import cropped, pull, sample
 from boldsift.preprocessing.rigid import apply_affine
 from boldsift.preprocessing.template_guide import Guide, guide_from
 from boldsift.preprocessing.tissues import segment

@@ -8,14 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from boldsift.dataset.images import Grid, Volume
+from boldsift.preprocessing.blurring import coarsened, gaussian_matrix, separable
 from boldsift.preprocessing.coregistration import foreground, register_nearby
 from boldsift.preprocessing.distortion import Distortion, Field, Readout, UnusableFieldMapError
-from boldsift.preprocessing.interpolation import (
-    coarsened,
-    gaussian_matrix,
-    resampled_cubic,
-    separable,
-)
+from boldsift.preprocessing.interpolation import resampled_cubic
 
 # Blur of the images and spacing of the field's knots in mm, and the weight of roughness.
 _LEVELS = ((16.0, 24.0, 0.02), (8.0, 14.0, 0.015), (3.0, 8.0, 0.015))

@@ -1,7 +1,8 @@
 """Rigid and affine registration by the mean correlation of small cubes.
 
 Each cube has its own mean and scale, so a bias field does not matter, and neither does whatever
-lies outside the fixed image's mask or the moving image's field of view.
+lies outside the fixed image's mask or the moving image's field of view. The images must have one
+contrast; for those that differ, see :mod:`boldsift.preprocessing.coregistration`.
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,9 @@ import numpy as np
 from numba import njit
 
 from boldsift.dataset.images import Volume
-from boldsift.preprocessing.fields import at_scale, grid_around, packed, pull
+from boldsift.preprocessing.blurring import at_scale
+from boldsift.preprocessing.fields import grid_around, pull
+from boldsift.preprocessing.kernels import packed
 
 _FEWEST_POINTS = 12
 _HEAD_RADIUS = 70.0
@@ -135,7 +138,7 @@ def _score(totals: np.ndarray, full_weight: float, least_overlap: float) -> np.n
 
 
 def scores(
-    patches: Patches, moving: Volume, matrices: np.ndarray, least_overlap: float = 0.6
+    patches: Patches, moving: Volume, matrices: np.ndarray, least_overlap: float
 ) -> np.ndarray:
     """Give the mean correlation under each of n x 4 x 4 matrices from fixed to moving mm.
 
@@ -173,8 +176,8 @@ def refine(
     patches: Patches,
     moving: Volume,
     start: np.ndarray,
-    dof: int = 6,
-    n_steps: int = 20,
+    dof: int,
+    n_steps: int,
     least_overlap: float = 0.6,
 ) -> tuple[np.ndarray, float]:
     """Improve a matrix from fixed to moving mm, and give it with its score.

@@ -18,7 +18,7 @@ from boldsift.preprocessing.transforms import template_points_in_t1w
 NATIVE_SPACE = "T1w"
 _MARGIN_MM = 10
 
-Mapping = Callable[[np.ndarray], np.ndarray]
+PointMap = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +27,11 @@ class Placement:
 
     output_brain: Volume
     """The brain's mask on the output grid."""
-    from_output: Mapping
+    from_output: PointMap
     """Takes n x 3 places of the output space to the reference image."""
     brain: Volume
     tissues: dict[str, Volume]
-    from_anatomy: Mapping
+    from_anatomy: PointMap
     """Takes places of ``brain`` and ``tissues`` to the reference image."""
     quality: float
     to_t1w: np.ndarray | None = None

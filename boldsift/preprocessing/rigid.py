@@ -1,5 +1,6 @@
 """Rigid motions as matrices and as six parameters: shifts in mm, then turns in radians."""
 
+from collections.abc import Callable, Iterable
 from math import asin, atan2, cos, sin
 
 import numpy as np
@@ -51,3 +52,14 @@ def rigid_jacobian(offsets: np.ndarray, gradients: np.ndarray) -> np.ndarray:
 def step_length(parameters: np.ndarray) -> float:
     """About how far a small motion moves the cortex, in mm."""
     return float(np.abs(parameters[:3]).max() + 60 * np.abs(parameters[3:]).max())
+
+
+def distinct(
+    matrices: Iterable[np.ndarray], is_far: Callable[[np.ndarray], bool]
+) -> list[np.ndarray]:
+    """Keep each matrix whose difference from every one kept before it ``is_far``."""
+    kept: list[np.ndarray] = []
+    for matrix in matrices:
+        if all(is_far(matrix - other) for other in kept):
+            kept.append(matrix)
+    return kept

@@ -9,9 +9,9 @@ import numpy as np
 from boldsift.dataset.images import DamagedImageError, Volume, iter_volumes, read_header
 from boldsift.dataset.templates import Template
 from boldsift.errors import LeftOutError
+from boldsift.preprocessing.blurring import at_scale, coarsened
 from boldsift.preprocessing.brain_search import place_template
-from boldsift.preprocessing.fields import at_scale, pull
-from boldsift.preprocessing.interpolation import coarsened
+from boldsift.preprocessing.fields import pull
 from boldsift.preprocessing.normalisation import LEAST_PLACEMENT_SCORE
 from boldsift.preprocessing.patches import Patches, refine
 from boldsift.preprocessing.rigid import apply_affine

@@ -7,8 +7,8 @@ import numpy as np
 
 from boldsift.dataset.images import Volume
 from boldsift.dataset.templates import Template
+from boldsift.preprocessing.blurring import coarsened
 from boldsift.preprocessing.fields import cropped, grid_around, pull
-from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.tissues import TISSUES
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from boldsift.dataset.images import Volume
-from boldsift.preprocessing.fields import blur
+from boldsift.preprocessing.blurring import blur
 
 TISSUES = ("CSF", "GM", "WM")
 # Added to the template's shares, so that a voxel's own brightness can overrule them.

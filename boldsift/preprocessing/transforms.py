@@ -7,12 +7,12 @@ import h5py
 import numpy as np
 
 from boldsift.dataset.files import atomic_path, require_file
-from boldsift.dataset.images import Grid, Volume
+from boldsift.dataset.images import RAS_TO_LPS, Grid, Volume
 from boldsift.dataset.records import Anatomy
-from boldsift.preprocessing.fields import interpolate, packed, sample
+from boldsift.preprocessing.fields import interpolate, sample
+from boldsift.preprocessing.kernels import packed
 from boldsift.preprocessing.rigid import apply_affine
 
-_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _LPS_SIGNS = np.array([-1, -1, 1], np.float32)
 _AFFINE, _FIELD = "AffineTransform_float_3_3", "DisplacementFieldTransform_float_3_3"
 _INVERSE_TOLERANCE = 0.02
@@ -73,7 +73,7 @@ class Transform:
 
 def save_transform(path: Path, transform: Transform) -> Path:
     """Write an ITK composite transform, as ANTs and nitransforms read it."""
-    matrix, placed = _LPS @ transform.matrix @ _LPS, _LPS @ transform.grid.affine
+    matrix, placed = RAS_TO_LPS @ transform.matrix @ RAS_TO_LPS, RAS_TO_LPS @ transform.grid.affine
     spacing = transform.grid.spacing
     geometry = [transform.grid.shape, placed[:3, 3], spacing, (placed[:3, :3] / spacing).ravel()]
     parts = [
@@ -114,7 +114,9 @@ def load_transform(path: Path) -> Transform:
     matrix[:3, :3], matrix[:3, 3] = numbers[:9].reshape(3, 3), numbers[9:]
     placed[:3, :3], placed[:3, 3] = geometry[9:].reshape(3, 3) * geometry[6:9], geometry[3:6]
     shifts = np.multiply(shifts, _LPS_SIGNS[:, None, None, None], order="C")
-    return Transform(_LPS @ matrix @ _LPS, shifts, Grid(shape, _LPS @ placed), field_first)
+    return Transform(
+        RAS_TO_LPS @ matrix @ RAS_TO_LPS, shifts, Grid(shape, RAS_TO_LPS @ placed), field_first
+    )
 
 
 def template_points_in_t1w(anatomy: Anatomy, points: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from boldsift.dataset.files import write_array
-from boldsift.dataset.images import Grid, Volume, iter_volumes, load_image, read_header, save_image
+from boldsift.dataset.images import Grid, Volume, iter_volumes, read_header, save_image
 from boldsift.dataset.names import OWN_SPACES
 from boldsift.dataset.records import PreparedRun
 from boldsift.dataset.series import load_mask, read_voxels
@@ -20,7 +20,7 @@ _BRAIN_BRIGHTNESS = 0.25
 
 def _brain(run: PreparedRun, section: Section) -> Volume:
     if run.mask != run.bold:
-        grid = load_image(run.mask).grid
+        grid = read_header(run.mask).grid
         return Volume(load_mask(run.mask, grid).astype(np.uint8), grid.affine)
     section.notices.append("The input has no brain mask, so its bright voxels stand for the brain.")
     level = sum(np.abs(volume) for volume in iter_volumes(run.bold))
@@ -29,8 +29,7 @@ def _brain(run: PreparedRun, section: Section) -> Volume:
 
 
 def _holds(grid: Grid, brain: Volume) -> bool:
-    to_voxels = np.linalg.inv(grid.affine)
-    places = brain.grid.to_world(np.argwhere(brain.data)) @ to_voxels[:3, :3].T + to_voxels[:3, 3]
+    places = grid.to_voxels(brain.grid.to_world(np.argwhere(brain.data)))
     return bool(((places > -1) & (places < grid.shape)).all(axis=1).mean() > 0.9)
 
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import ndimage
 
 from boldsift.dataset.images import Volume
+from boldsift.preprocessing.blurring import coarsened
 from boldsift.preprocessing.interpolation import (
-    coarsened,
     sample_spline,
     sample_with_gradient,
     spline_coefficients,

@@ -5,9 +5,9 @@ from benchmarks import normalisation as benchmark
 from boldsift.dataset.images import Volume, load_image
 from boldsift.dataset.templates import load_template
 from boldsift.errors import LeftOutError
+from boldsift.preprocessing.blurring import coarsened
 from boldsift.preprocessing.brain_search import place_template
 from boldsift.preprocessing.epi_template import register_epi_to_template
-from boldsift.preprocessing.interpolation import coarsened
 from boldsift.preprocessing.normalisation import NormalisationError, normalise
 from boldsift.preprocessing.rigid import apply_affine, rigid_matrix
 from boldsift.preprocessing.template_guide import guide_from

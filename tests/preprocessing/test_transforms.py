@@ -6,7 +6,8 @@ import SimpleITK
 from scipy import ndimage
 
 from boldsift.dataset.images import Grid, Volume
-from boldsift.preprocessing.fields import blur, sample
+from boldsift.preprocessing.blurring import blur
+from boldsift.preprocessing.fields import sample
 from boldsift.preprocessing.rigid import rigid_matrix
 from boldsift.preprocessing.transforms import Transform, load_transform, save_transform
 
