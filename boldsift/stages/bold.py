@@ -73,7 +73,7 @@ def preprocess_bold(
     )
     section.methods = section.methods.strip()
     metadata = _acquisition(run) | {
-        "SliceTimingCorrected": start_time is not None,
+        "SliceTimingCorrected": start_time is not None or _came_corrected(run),
         "DistortionCorrected": motion.shifts is not None,
     }
     writer.image("boldref", boldref, {"SkullStripped": False})
@@ -192,12 +192,19 @@ def _weigh_echoes(
     return echo_weights(t2star, echo_times)
 
 
+def _came_corrected(run: RawRun) -> bool:
+    return run.echoes[0].metadata.get("SliceTimingCorrected") is True
+
+
 def _read_echoes(
     run: RawRun, n_non_steady: int, options: PreprocessingOptions, section: Section
 ) -> tuple[list[Iterator[np.ndarray]], float | None]:
     """Stream each echo; if slice timing is corrected, also give the moment that it is moved to."""
     echoes = [mended_volumes(echo.path) for echo in run.echoes]
     repetition_time = run.timing.repetition_time
+    if _came_corrected(run):
+        section.content.append("Slice timing was already corrected, as the sidecar says.")
+        return echoes, None
     if run.slice_times is None or not options.slice_timing:
         reason = "it is turned off" if run.slice_times else "the sidecar has no SliceTiming"
         section.content.append(f"Slice timing was not corrected: {reason}.")

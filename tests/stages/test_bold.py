@@ -222,6 +222,13 @@ def test_uneven_volumes_keep_their_times(tmp_path, anatomy):
     assert "Slice timing was not corrected" in notices(sections)
 
 
+def test_a_run_that_came_corrected_for_slice_timing_still_says_so(tmp_path, anatomy):
+    timing = Timing(6, 2.0, start_time=1.0)
+    raw = scans.raw_run(tmp_path, noisy([HEAD] * 6), {"SliceTimingCorrected": True}, timing=timing)
+    written = sidecar(preprocess(tmp_path, raw, anatomy)[0])
+    assert (written["SliceTimingCorrected"], written["StartTime"]) == (True, 1.0)
+
+
 def test_a_slab_in_t1w_space_masks_only_what_it_covers(tmp_path, anatomy):
     part, offset = slab(scans.epi(), 22, 29), scans.turn(np.array([6, -9, 4, 0, 0, 0.1]), HEAD.grid)
     raw = scans.raw_run(tmp_path, noisy([Volume(part.data, offset @ part.affine)] * 6))
