@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from boldsift.dataset.images import Volume, iter_volumes, load_image, read_header
+from boldsift.dataset.images import Volume, iter_volumes, read_header
 from boldsift.dataset.records import FieldMap, Scan
 from boldsift.dataset.timing import positive_number
 from boldsift.preprocessing.blurring import coarsened
@@ -60,7 +60,7 @@ def _phase_change(fieldmap: FieldMap, first: Volume) -> tuple[np.ndarray, float]
         early, late = (positive_number(scans[0], key) for key in ("EchoTime1", "EchoTime2"))
     else:
         early, late = (positive_number(scan, "EchoTime") for scan in scans)
-        phase = to_radians(load_image(scans[1].path).resampled(first.grid, 0).data) - phase
+        phase = to_radians(mean_image(scans[1]).resampled(first.grid, 0).data) - phase
     if early is None or late is None or not 0 < abs(late - early) < 0.1:
         raise UnusableFieldMapError(
             f"{scans[0].path.name} needs two different echo times, in seconds"
