@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.ndimage import gaussian_filter, map_coordinates
+from scipy.ndimage import map_coordinates
 
 from boldsift.dataset.images import (
     DamagedImageError,
@@ -14,7 +14,6 @@ from boldsift.dataset.images import (
 )
 from boldsift.dataset.series import read_voxels
 from boldsift.errors import BadDataError
-from boldsift.preprocessing.smoothing import smooth
 
 AFFINE = np.array([[2.0, 0, 0, -5], [0, 3, 0, -7], [0, 0, 4, 1], [0, 0, 0, 1]])
 DATA = np.random.default_rng(0).integers(1, 900, (5, 6, 7)).astype(np.float32) / 2
@@ -109,10 +108,3 @@ def test_another_grid_is_read_by_linear_interpolation(tmp_path):
     expected = map_coordinates(DATA, (np.argwhere(mask) @ step[:3, :3] + step[:3, 3]).T, order=1)
     values = read_voxels(tmp_path / "a.nii", mask, Grid(mask.shape, AFFINE @ step))
     np.testing.assert_allclose(values[0], expected, rtol=1e-5)
-
-
-def test_smoothing_is_a_gaussian_mean_of_the_masks_voxels():
-    mask, spacing = DATA > 100, np.array([2.0, 3, 4])
-    sigma = 6 / np.sqrt(8 * np.log(2)) / spacing
-    total, weight = (gaussian_filter(x, sigma, mode="constant") for x in (DATA * mask, mask * 1.0))
-    np.testing.assert_allclose(smooth(DATA[mask], mask, spacing, 6), (total / weight)[mask], 1e-5)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 PEOPLE_IN_A_GROUP = 3
-# The number of threads changes how BLAS rounds, so every run has the same.
 _THREADS = ["--omp-nthreads", "1"]
 PARTICIPANT = ["--resolution", "5", *_THREADS]
 GROUP = ["--target", "group", "--classes", "patient", "control", "--cv", "3x1", *_THREADS]
