@@ -1,6 +1,6 @@
 """Checks of the settings against a planned study, made before any long work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from boldsift.catalog.features import FEATURES
@@ -14,12 +14,30 @@ from boldsift.errors import BoldsiftError, UsageError
 from boldsift.settings import Settings
 from boldsift.stages.rest_features.plan import plan_denoising
 
+Check = tuple[str, Callable[[], object]]
+"""What is checked, and a call that raises if it is wrong."""
+
 _SPECTRAL = ("alff", "falff")
+
+
+def failures(checks: Iterable[Check]) -> list[Problem]:
+    """Make every check, so that one problem does not hide the next."""
+    problems = []
+    for label, check in checks:
+        try:
+            check()
+        except BoldsiftError as error:
+            problems.append(Problem(label, str(error), error.exit_code or 1))
+    return problems
+
+
+def _needs_events(settings: Settings) -> bool:
+    return bool(settings.contrast or settings.decode or "glm" in settings.features)
 
 
 def check_settings(study: StudyPlan, settings: Settings) -> list[Problem]:
     """Find the problems that would stop everyone: missing templates, atlases, masks and seeds."""
-    checks: list[tuple[str, Callable[[], object]]] = []
+    checks: list[Check] = []
     if study.kind == "raw" and settings.output_space != "T1w":
         checks.append(("--output-space", partial(template_files, settings.output_space)))
     if study.kind != "parcels":
@@ -30,28 +48,21 @@ def check_settings(study: StudyPlan, settings: Settings) -> list[Problem]:
             for flag, path in images.items()
             if not isinstance(path, tuple | None)
         ]
-    problems = []
-    for flag, check in checks:
-        try:
-            check()
-        except BoldsiftError as error:
-            problems.append(Problem(flag, str(error), error.exit_code or 1))
-    if study.kind != "parcels" and (
-        settings.contrast or settings.decode or "glm" in settings.features
-    ):
+    problems = failures(checks)
+    if study.kind != "parcels" and _needs_events(settings):
         problems += _event_problems(study.participants, "events", settings)
     return problems
 
 
 def _event_problems(plans: list[ParticipantPlan], label: str, settings: Settings) -> list[Problem]:
-    from boldsift.stages.glm import check_contrasts
+    from boldsift.stages.task_contrasts import check_conditions, check_contrasts
 
     tasks: dict[str, set[str]] = {}
     for plan in plans:
         for run in (run for run in plan.runs if run.label in plan.conditions):
             tasks.setdefault(run.entities.get("task", ""), set()).update(plan.conditions[run.label])
     if tasks:
-        messages = check_contrasts(settings, tasks)
+        messages = check_contrasts(settings, tasks) + check_conditions(settings, tasks)
     elif any(plan.runs for plan in plans):
         messages = [
             "No run has events, which the GLM and decoding need. Add *_events.tsv files; for "
@@ -81,5 +92,5 @@ def check_runs(study: StudyPlan, settings: Settings) -> None:
                     )
             if len(plan.problems) > n_problems:
                 plan.runs.remove(run)
-        if settings.contrast or settings.decode or "glm" in settings.features:
+        if _needs_events(settings):
             plan.problems += _event_problems([plan], f"sub-{plan.label}", settings)

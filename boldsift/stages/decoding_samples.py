@@ -10,18 +10,17 @@ import pandas as pd
 
 from boldsift.dataset.confounds import MOTION_COLUMNS, run_confounds
 from boldsift.dataset.derivatives import FeatureWriter
-from boldsift.dataset.events import read_events
 from boldsift.dataset.files import write_array
 from boldsift.dataset.images import Grid
 from boldsift.dataset.records import PreparedRun
 from boldsift.dataset.series import load_series
-from boldsift.errors import LeftOutError, UsageError
+from boldsift.errors import LeftOutError
 from boldsift.features.design import drift_regressors
 from boldsift.features.samples import LAGS, default_kind, run_samples
 from boldsift.preprocessing.smoothing import smooth
 from boldsift.settings import SampleKind
 from boldsift.stages.context import Context
-from boldsift.stages.task_design import run_nuisance
+from boldsift.stages.task_design import run_events, run_nuisance
 
 _USES = (
     *(f"decoding.{name}" for name in ("samples", "lag", "conditions", "block_gap", "smoothing")),
@@ -77,29 +76,15 @@ def store_samples(
     context: Context, runs: Sequence[PreparedRun], whiten: bool
 ) -> tuple[list[StoredRun], list[str]]:
     """Write the samples of each run that has any, and give notices of the rest."""
-    options, column = context.settings.decoding, context.settings.glm.condition_column
+    options = context.settings.decoding
     notices: list[str] = []
-    events = []
-    for run in runs:
-        assert run.events is not None
-        found = read_events(run.events, column)
-        events.append(found.rows)
-        if found.n_left_out:
-            notices.append(
-                f"{run.events.name}: {found.n_left_out} row(s) with no condition or onset left out."
-            )
+    events = [run_events(run, context.settings, notices) for run in runs]
     named = {name for rows in events for name in rows["trial_type"]}
-    if absent := sorted(set(options.conditions) - named):
-        raise UsageError(
-            f"decoding.conditions names {', '.join(map(repr, absent))}, which neither "
-            f"{runs[0].events} nor another run of the person has. Choose from: "
-            f"{', '.join(sorted(named))}."
-        )
     stored = []
     for run, rows in zip(runs, events, strict=True):
         of_task = [
-            rows[rows["trial_type"].isin(options.conditions or named)]
-            for other, rows in zip(runs, events, strict=True)
+            table[table["trial_type"].isin(options.conditions or named)]
+            for other, table in zip(runs, events, strict=True)
             if other.entities.get("task") == run.entities.get("task")
         ]
         kind = options.samples or default_kind(of_task, options.block_gap)

@@ -10,26 +10,21 @@ from boldsift.dataset.images import Grid, Volume
 from boldsift.dataset.names import safe_label
 from boldsift.dataset.records import PreparedRun
 from boldsift.dataset.tables import write_table
-from boldsift.errors import BadDataError, LeftOutError, UsageError
+from boldsift.errors import BadDataError, LeftOutError
 from boldsift.features.contrasts import (
     Contrast,
-    against_baseline,
-    against_others,
-    parse_contrast,
-    quoted,
 )
 from boldsift.features.glm import Estimate, fit_linear_model, fixed_effects
 from boldsift.reports.glm import activation_content, design_content, glm_methods
 from boldsift.reports.sections import Outcome, Section
 from boldsift.settings import Settings
 from boldsift.stages.context import Context
+from boldsift.stages.task_contrasts import glm_contrasts
 from boldsift.stages.task_design import (
     DESIGN_SETTINGS,
     PERCENT,
     SERIES_SETTINGS,
     RunModel,
-    asked_contrasts,
-    base_condition,
     run_model,
     smoothed_change,
 )
@@ -48,37 +43,12 @@ class _Map:
     units: str
 
 
-def check_contrasts(settings: Settings, conditions: dict[str, set[str]]) -> list[str]:
-    """List the contrasts that cannot be read, or whose conditions no one task has."""
-    problems = []
-    for name, expression in settings.contrast.items():
-        try:
-            columns = sorted(parse_contrast(name, expression).conditions)
-        except UsageError as error:
-            problems.append(str(error))
-            continue
-        lacking = {
-            task: [column for column in columns if not base_condition(column, names, settings)]
-            for task, names in conditions.items()
-        }
-        if not lacking:
-            problems.append(f"The contrast {name!r} needs a run with events, and there is none.")
-        elif all(lacking.values()):
-            task = min(lacking, key=lambda task: len(lacking[task]))
-            problems.append(
-                f"The contrast {name!r} needs {', '.join(map(quoted, lacking[task]))}, which no "
-                f"run of task-{task} has. Use its conditions: "
-                f"{', '.join(map(quoted, sorted(conditions[task]))) or 'none'}."
-            )
-    return problems
-
-
 def fit_glm(context: Context, runs: tuple[PreparedRun, ...]) -> Outcome:
     """Write each run's contrast maps, and their fixed effects if there are several runs."""
     settings = context.settings
-    section = Section(f"Activation: task-{runs[0].entities['task']}")
+    section = Section(f"Activation: task-{runs[0].entities.get('task', '')}")
     models = _models(runs, settings, section)
-    contrasts, asked = _contrasts(settings, [model for _, model in models], section)
+    contrasts, asked = glm_contrasts(settings, [model for _, model in models], section.notices)
     maps: dict[str, list[_Map]] = {contrast.name: [] for contrast in contrasts}
     designs = []
     for run, model in models:
@@ -132,36 +102,6 @@ def _models(
         else:
             section.notices.append(f"Left out of the GLM: {run.label} has no events.")
     return models
-
-
-def _contrasts(
-    settings: Settings, models: list[RunModel], section: Section
-) -> tuple[list[Contrast], bool]:
-    """Choose the task's contrasts, and tell whether they are the user's."""
-    conditions = {name for model in models for name in model.conditions}
-    if asked := asked_contrasts(settings, conditions):
-        complete = []
-        for contrast in asked:
-            if all(base_condition(name, conditions, settings) for name in contrast.conditions):
-                complete.append(contrast)
-            else:
-                section.notices.append(
-                    f"The contrast {contrast.name!r} is skipped: these runs have only "
-                    f"{', '.join(sorted(conditions))}."
-                )
-        return complete, True
-    if settings.contrast and conditions:
-        section.notices.append("No --contrast names this task's conditions: it gets the defaults.")
-    columns = {name for model in models for name in model.design.task}
-    modulated = {f"{name}:{by}" for name in conditions for by in settings.glm.modulators}
-    contrasts = against_baseline(sorted(conditions | (modulated & columns)))
-    if len(conditions) > 1 and not any(model.has_rest for model in models):
-        section.notices.append(
-            "The events leave no rest, so effects against baseline are poorly determined. "
-            "Contrasts between the conditions were added."
-        )
-        contrasts += [c for c in against_others(sorted(conditions)) if c.name not in conditions]
-    return contrasts, False
 
 
 def _fit_run(

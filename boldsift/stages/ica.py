@@ -10,24 +10,18 @@ from boldsift.dataset.records import PreparedRun
 from boldsift.errors import LeftOutError
 from boldsift.features.contrasts import (
     Contrast,
-    against_baseline,
-    against_others,
-    parse_contrast,
-    quoted,
 )
 from boldsift.features.design import Design
 from boldsift.features.glm import column_space, contrast_filters
 from boldsift.features.ica_runs import Paradigm, Region, run_arrays
 from boldsift.features.reduction import reduce_series
 from boldsift.reports.sections import Outcome, Section
-from boldsift.settings import Settings
 from boldsift.stages.context import Context
 from boldsift.stages.rest_features.plan import plan_denoising
+from boldsift.stages.task_contrasts import ica_contrasts
 from boldsift.stages.task_design import (
     DESIGN_SETTINGS,
     SERIES_SETTINGS,
-    RunModel,
-    asked_contrasts,
     run_model,
     smoothed_change,
 )
@@ -44,7 +38,7 @@ def reduce_run(context: Context, run: PreparedRun) -> Outcome:
     if model is not None and model.conditions:
         design = model.design
         nuisance = column_space(design.nuisance.to_numpy()[design.kept])[0]
-        paradigm = _task_paradigm(run, design, _contrasts(model, settings), nuisance)
+        paradigm = _task_paradigm(run, design, ica_contrasts(model, settings), nuisance)
         series, units = smoothed_change(run, settings, design.kept)
         values = series.values[design.kept]
         weights = nuisance.T.astype(np.float32) @ values
@@ -85,20 +79,6 @@ def reduce_run(context: Context, run: PreparedRun) -> Outcome:
         "are stored for group ICA."
     )
     return Outcome(sections=[section])
-
-
-def _contrasts(model: RunModel, settings: Settings) -> list[Contrast]:
-    """Choose the time courses that a component may follow."""
-    conditions = model.conditions
-    if asked := asked_contrasts(settings, set(conditions)):
-        return [contrast for contrast in asked if len(contrast.rows) == 1]
-    if len(conditions) == 1:
-        return against_baseline(conditions)
-    if not model.has_rest:
-        return against_others(conditions)
-    # A network that serves every condition follows none of them closely.
-    mean = f"({' + '.join(map(quoted, conditions))})/{len(conditions)}"
-    return [*against_baseline(conditions), parse_contrast("all conditions", mean)]
 
 
 def _task_paradigm(

@@ -1,4 +1,4 @@
-"""From a run's files and the settings to its design and its contrasts."""
+"""From a run's files and the settings to its design and its series."""
 
 from dataclasses import dataclass
 
@@ -11,8 +11,7 @@ from boldsift.dataset.records import PreparedRun
 from boldsift.dataset.series import Series, load_series
 from boldsift.dataset.tables import numbers
 from boldsift.errors import BadDataError, LeftOutError, UsageError
-from boldsift.features.contrasts import Contrast, parse_contrast
-from boldsift.features.design import DERIVATIVES, Design, drift_regressors, task_regressors
+from boldsift.features.design import Design, drift_regressors, task_regressors
 from boldsift.features.glm import column_space, to_percent_change
 from boldsift.preprocessing.regressors import (
     censored_volumes,
@@ -48,6 +47,17 @@ class RunModel:
     notices: list[str]
 
 
+def run_events(run: PreparedRun, settings: Settings, notices: list[str]) -> pd.DataFrame:
+    """Read a run's usable events, and note how many rows are not."""
+    assert run.events is not None
+    events = read_events(run.events, settings.glm.condition_column)
+    if events.n_left_out:
+        notices.append(
+            f"{run.events.name}: {events.n_left_out} row(s) with no condition or onset left out."
+        )
+    return events.rows
+
+
 def run_nuisance(
     run: PreparedRun, settings: Settings
 ) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
@@ -73,14 +83,14 @@ def run_nuisance(
     return pd.concat([regressors - regressors.mean(), drift], axis=1), kept, notices
 
 
-def require_freedom(run: PreparedRun, design: Design, least: int) -> None:
+def _require_freedom(run: PreparedRun, design: Design) -> None:
     """Leave a run out if its design uses up nearly all of its volumes."""
     n_kept = int(design.kept.sum())
     free = n_kept - column_space(design.matrix[design.kept])[0].shape[1] if n_kept else 0
-    if free < least:
+    if free < _LEAST_DEGREES_OF_FREEDOM:
         raise LeftOutError(
             f"{run.label} keeps {n_kept} of {len(design.kept)} volumes, which leave {free} degrees "
-            f"of freedom after its model; at least {least} are needed."
+            f"of freedom after its model; at least {_LEAST_DEGREES_OF_FREEDOM} are needed."
         )
 
 
@@ -88,18 +98,14 @@ def run_model(run: PreparedRun, settings: Settings) -> RunModel:
     """Build the design of a run that has an events file."""
     assert run.events is not None
     options, times = settings.glm, run.timing.times
-    events = read_events(run.events, options.condition_column)
     nuisance, kept, notices = run_nuisance(run, settings)
-    if events.n_left_out:
-        notices.append(
-            f"{run.events.name}: {events.n_left_out} row(s) with no condition or onset left out."
-        )
-    modulators = [name for name in options.modulators if name in events.rows]
+    events = run_events(run, settings, notices)
+    modulators = [name for name in options.modulators if name in events]
     if absent := [name for name in options.modulators if name not in modulators]:
         notices.append(f"{run.events.name} has no column {', '.join(absent)} to modulate with.")
-    rows = events.rows.assign(
+    rows = events.assign(
         **{
-            name: numbers(events.rows, name, run.events)
+            name: numbers(events, name, run.events)
             for name in modulators
             if name not in ("onset", "duration")
         }
@@ -111,7 +117,7 @@ def run_model(run: PreparedRun, settings: Settings) -> RunModel:
             "name of another one's modulator or derivative. Rename it."
         )
     design = Design(task, nuisance, kept).observed()
-    require_freedom(run, design, _LEAST_DEGREES_OF_FREEDOM)
+    _require_freedom(run, design)
     named = sorted(set(rows["trial_type"]))
     if unseen := [name for name in named if name not in design.task]:
         notices.append(f"{run.label}: no kept volume sees {', '.join(unseen)}.")
@@ -135,22 +141,3 @@ def smoothed_change(run: PreparedRun, settings: Settings, kept: np.ndarray) -> t
         values = values.copy()
     units = PERCENT if to_percent_change(values, kept) else "the input's units"
     return Series(values, series.mask, series.grid), units
-
-
-def base_condition(column: str, conditions: set[str], settings: Settings) -> str | None:
-    """Find the condition behind a column such as ``face`` or ``face:response_time``."""
-    options = settings.glm
-    bases = ["", *(f":{name}" for name in DERIVATIVES[: options.derivatives])]
-    modulators = ["", *(f":{name}" for name in options.modulators)]
-    candidates = (column.removesuffix(first + last) for first in modulators for last in bases)
-    return next((name for name in candidates if name in conditions), None)
-
-
-def asked_contrasts(settings: Settings, conditions: set[str]) -> list[Contrast]:
-    """Give the user's contrasts that name at least one of a task's conditions."""
-    contrasts = (parse_contrast(name, text) for name, text in settings.contrast.items())
-    return [
-        contrast
-        for contrast in contrasts
-        if any(base_condition(column, conditions, settings) for column in contrast.conditions)
-    ]

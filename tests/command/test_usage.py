@@ -28,6 +28,7 @@ def test_help_and_version_load_nothing_heavy(boldsift):
         ("bids out participant --participant_label 99", 18, "sub-99"),
         ("bids out participant --task-id other", 18, "No usable run"),
         ("bids out participant --contrast x=house-cat", 64, "cat"),
+        ("bids out participant --decode --config-file cat.toml", 64, "'cat', which no run has"),
         ("bids out participant --atlas absent.nii.gz", 66, "absent.nii.gz"),
         ("bids bids/results participant", 64, "never writes"),
         ("bids file/out participant", 73, "not a writable folder"),
@@ -39,6 +40,7 @@ def test_bad_input_gets_one_message_and_no_output(boldsift, tmp_path, words, cod
     raw_dataset(tmp_path / "bids")
     put(tmp_path / "bids/task-a_events.tsv", "onset\tduration\ttrial_type\n0\t9\thouse\n")
     put(tmp_path / "file", "")
+    put(tmp_path / "cat.toml", "[decoding]\nconditions = ['cat', 'house']")
     (tmp_path / "empty").mkdir()
     before = sorted(tmp_path.rglob("*"))
     assert cause in boldsift(*words.split(), expect=code, cwd=tmp_path).stderr

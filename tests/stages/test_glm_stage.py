@@ -10,9 +10,11 @@ from boldsift.dataset.images import Volume, load_image, save_image
 from boldsift.dataset.records import PreparedRun, Timing
 from boldsift.errors import BadDataError, LeftOutError, UsageError
 from boldsift.features.design import event_responses
+from boldsift.reports.sections import Figure
 from boldsift.settings import Settings
 from boldsift.stages.context import Context
-from boldsift.stages.glm import check_contrasts, fit_glm
+from boldsift.stages.glm import fit_glm
+from boldsift.stages.task_contrasts import check_contrasts
 
 AFFINE = np.diag([3.0, 3, 3, 1])
 TIMING = Timing(100, 2.0)
@@ -100,7 +102,8 @@ def test_odd_names_get_files_of_their_own(tmp_path):
     run = make_run(tmp_path, blocks(*names), range(1, 9))
     context = Context(Settings(), tmp_path / "out", tmp_path)
     content = fit_glm(context, (run,)).sections[0].content
-    assert not any(b"<script>" in getattr(part, "content", b"") for part in content)
+    drawn = "".join(part.svg for part in content if isinstance(part, Figure))
+    assert "&lt;script&gt;" in drawn and "<script>" not in drawn
     effects = {
         read_json(path)["ContrastName"]: load_image(path.with_suffix(".nii.gz")).data.mean()
         for path in tmp_path.glob("out/sub-01/func/*stat-effect*.json")
