@@ -19,9 +19,16 @@ from boldsift.stages.decoding_summary import summarise
 logger = logging.getLogger(__name__)
 
 
+def _remove_earlier_results(folder: Path) -> None:
+    """The folder holds one analysis: an earlier one's maps must not pass for part of this."""
+    for path in (*folder.glob("*_statmap.nii.gz"), *folder.glob("*.tsv")):
+        path.unlink()
+
+
 def decode_participant(context: Context, runs: tuple[PreparedRun, ...]) -> Outcome:
     """Store each run's samples for the group level, and write ``sub-X/decoding``."""
     settings, label = context.settings, runs[0].entities["sub"]
+    folder = context.output_dir / f"sub-{label}" / "decoding"
     arrays = {
         None: ("values",) if settings.selector else ("values", "whitened"),
         False: ("values",),
@@ -33,6 +40,7 @@ def decode_participant(context: Context, runs: tuple[PreparedRun, ...]) -> Outco
     try:
         pool = pool_runs(stored, {run.label: run.label for run in stored}, settings)
     except LeftOutError:
+        _remove_earlier_results(folder)
         notices.append(
             "This person cannot be decoded alone, which needs two conditions that each occur in "
             "two runs. The samples are stored for the group level."
@@ -45,7 +53,7 @@ def decode_participant(context: Context, runs: tuple[PreparedRun, ...]) -> Outco
     folds, step = [], thread_count()
     for first in track(range(0, plan.n_folds, step), f"Batches of folds of sub-{label}"):
         folds += thread_map(plan.fit_fold, range(plan.n_folds)[first : first + step])
-    folder = context.output_dir / f"sub-{label}" / "decoding"
+    _remove_earlier_results(folder)
 
     def map_path(entities: Entities) -> Path:
         space = {"space": pool.space} if pool.space else {}

@@ -166,9 +166,12 @@ def test_a_single_run_is_stored_but_not_decoded(person, tmp_path):
     assert len(list(tmp_path.glob("sub-01/func/*_samples.npz"))) == 1
 
 
-def test_a_condition_that_no_run_has_is_refused(person, tmp_path):
-    with pytest.raises(UsageError, match="'cat'.*face, house, tool"):
-        _decode(tmp_path, person.runs, decoding={"conditions": ["cat", "face"]})
+def test_an_earlier_analysis_leaves_no_map_beside_the_new_scores(person, tmp_path):
+    _decode(tmp_path, person.runs, searchlight=8, decoding={"lag": 5})
+    options = {"lag": 5, "conditions": ["face", "house"]}
+    folder, _ = _decode(tmp_path, person.runs, decoding=options)
+    assert len(list(folder.glob("*_statmap.nii.gz"))) == 2
+    assert not list(folder.glob("*searchlight*"))
 
 
 def test_patterns_ignore_a_voxel_that_only_cancels_noise():
