@@ -5,7 +5,6 @@ from pathlib import Path
 
 from bidsapp.folders import work_folder
 from bidsapp.running import conclude, problems_of, run_graph
-from boldsift.dataset.cohort import Cohort
 from boldsift.dataset.people import PeopleTable
 from boldsift.dataset.roster import Roster, has_question, read_roster
 from boldsift.dataset.tables import read_table
@@ -58,23 +57,6 @@ def _check_people(roster: Roster, settings: Settings) -> None:
         for notice in roster.notices:
             logger.warning(notice)
         raise NothingSelectedError("Nobody is left to analyse, for the reasons above.")
-    if cohort.target and not settings.apply_model:
-        values = set(cohort.people[cohort.target])
-        if len(values) < 2 or not values >= set(cohort.classes):
-            raise BadDataError(
-                f"The included people's {cohort.target} is only {', '.join(map(str, values))}, "
-                "which leaves a class empty. Check --target, --classes and who was left out."
-            )
-
-
-def _check_model(cohort: Cohort, settings: Settings) -> None:
-    """Refuse now what the statistics and the prediction would refuse later."""
-    from boldsift.inference import group_hypotheses
-    from boldsift.validation.confounds import check_sites
-
-    if cohort.classes and cohort.site:
-        check_sites(cohort.people[cohort.target], cohort.people[cohort.site])
-    group_hypotheses(cohort, settings.formula)
 
 
 def _show_scores(path: Path) -> None:
@@ -102,7 +84,11 @@ def run_group_level(bids_dir: Path, output_dir: Path, settings: Settings) -> int
         describe_group(roster, families, settings)
     _check_people(roster, settings)
     if has_question(settings) and not settings.apply_model:
-        _check_model(roster.cohort, settings)
+        from bidsapp.group_checks import check_cohort
+
+        features = [family.description for family in families]
+        if problems := check_cohort(roster.cohort, features, settings):
+            return conclude(problems)
     if settings.dry_run:
         return 0
 

@@ -6,23 +6,19 @@ import numpy as np
 
 from boldsift.dataset.cohort import Cohort
 from boldsift.dataset.tables import write_table
-from boldsift.errors import BadDataError, NothingSelectedError
 from boldsift.reports.confounds import CONFOUNDS, confounds_section
 from boldsift.reports.patterns import pattern_section
 from boldsift.reports.sections import Outcome, Section
 from boldsift.reports.validation import validation_sections
-from boldsift.settings import Settings
 from boldsift.stages.context import Context
 from boldsift.stages.prediction_inputs import MOST_PEOPLE_FOR_SELECTION, family_of, samples_of
 from boldsift.stages.saved_inputs import describe_inputs, describe_study
 from boldsift.validation import nested
-from boldsift.validation.confounds import check_covariates, check_sites, confound_blocks
+from boldsift.validation.confounds import confound_blocks
 from boldsift.validation.evaluation import evaluate
 from boldsift.validation.model import Model
 from boldsift.validation.planning import plan_problem
-from boldsift.validation.preparation import adjusted_for
 from boldsift.validation.problem import Problem
-from boldsift.validation.samples import Samples
 from boldsift.validation.saved import holds_training_rows, save_model
 
 
@@ -44,30 +40,10 @@ class Plan:
         return self.problem.announcement
 
 
-def _check_target(samples: Samples, cohort: Cohort, settings: Settings) -> None:
-    if np.ptp(samples.target) == 0:
-        raise BadDataError(
-            f"Everyone included has the same {cohort.target!r} in participants.tsv, so there is "
-            "nothing to predict. Choose another --target, or include more people."
-        )
-    if samples.classes and samples.sites is not None:
-        check_sites(samples.target, samples.sites)
-    if samples.covariates is not None and settings.prediction.regress_covariates:
-        design = adjusted_for(samples, np.arange(len(samples)), settings)
-        names = [*cohort.covariates, *filter(None, [cohort.site])]
-        check_covariates(samples.coded(samples.target), design, names)
-
-
 def plan_prediction(context: Context, cohort: Cohort) -> Outcome:
-    """Settle the folds, the candidates and the permutations, or refuse the design."""
-    settings, notices = context.settings, []
-    features = tuple(each for each in cohort.features if each.feature != "decoding")
-    if not features:
-        raise NothingSelectedError(
-            "There are no features to predict from. Run the participant level first."
-        )
+    """Settle the folds, the candidates and the permutations."""
+    settings, features, notices = context.settings, cohort.features, []
     samples = samples_of(cohort, cohort.people, cohort.classes)
-    _check_target(samples, cohort, settings)
     selects = settings.prediction.select_voxels and len(samples) <= MOST_PEOPLE_FOR_SELECTION
     has_maps = any(each.kind == "map" for each in features)
     if has_maps and settings.prediction.select_voxels and not (selects or settings.selector):
@@ -83,7 +59,7 @@ def plan_prediction(context: Context, cohort: Cohort) -> Outcome:
         controls={CONFOUNDS: np.hstack(blocks) if blocks else None},
     )
     problem = replace(problem, notices=(*problem.notices, *notices))
-    return Outcome(Plan(replace(cohort, features=features), problem))
+    return Outcome(Plan(cohort, problem))
 
 
 def fit_fold(context: Context, plan: Plan, index: int) -> Outcome:

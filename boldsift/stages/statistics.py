@@ -7,12 +7,11 @@ import pandas as pd
 
 from boldsift.dataset.cohort import Cohort, FeatureSet
 from boldsift.errors import UsageError
+from boldsift.features.connectivity import fisher_z
 from boldsift.inference.designs import Question, group_hypotheses
 from boldsift.inference.formulas import parse_formula
 from boldsift.reports.sections import Outcome, Section
 from boldsift.stages.context import Context
-
-_LARGEST_CORRELATION = 0.999999
 
 
 def formula_columns(formula: str) -> tuple[str, ...]:
@@ -31,7 +30,7 @@ def group_statistics(context: Context, cohort: Cohort, features: FeatureSet) -> 
     title = f"Group statistics: {features.name}"
     values = features.load()
     if "correlation" in features.all_entities.get("stat", ""):
-        values = np.arctanh(np.clip(values, -_LARGEST_CORRELATION, _LARGEST_CORRELATION))
+        values = fisher_z(values)
     values, questions, notices = _questions(context, cohort, values, features.feature == "glm")
     sections = [
         REPORTERS[features.kind](GroupTest(context, question), features, values)
@@ -71,10 +70,6 @@ def _questions(
     context: Context, cohort: Cohort, values: np.ndarray, with_mean: bool
 ) -> tuple[np.ndarray, list[Question], list[str]]:
     """Keep the people who have the feature at all, and make their design."""
-    formula = context.settings.formula
-    if formula or cohort.target:
-        # A model that the user asked for is refused if even the whole cohort cannot support it.
-        group_hypotheses(cohort, formula)
     has_feature = np.array([np.isfinite(row).any() for row in values])
     if not has_feature.any():
         return values, [], ["Nobody has values, so nothing was tested."]
@@ -83,6 +78,6 @@ def _questions(
         notices.append(f"{(~has_feature).sum()} participant(s) lack it and are not in its tests.")
         values, cohort = values[has_feature], replace(cohort, people=cohort.people[has_feature])
     try:
-        return values, group_hypotheses(cohort, formula, with_mean), notices
+        return values, group_hypotheses(cohort, context.settings.formula, with_mean), notices
     except UsageError as error:
         return values, [], [*notices, f"Nothing was tested. {error}"]

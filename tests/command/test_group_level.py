@@ -92,6 +92,9 @@ def test_everyone_left_out_has_a_reason(boldsift, parcels, tmp_path):
         (["--site", "clinic"], 65, "site determines the class"),
         (["--covariates", "clinic"], 64, "clinic"),
         (["--covariates", "mean_fd"], 66, "head motion"),
+        (["--covariates", "age", "clinic", "--formula", "age"], 65, "exactly from age, clinic"),
+        (["--cv", "site"], 64, "Name its column with --site"),
+        (["--selector", "slic-pls"], 64, "needs voxel maps"),
     ],
 )
 def test_the_dry_run_refuses_a_hopeless_question(boldsift, parcels, question, code, cause):
@@ -101,6 +104,19 @@ def test_the_dry_run_refuses_a_hopeless_question(boldsift, parcels, question, co
     people.to_csv(bids / "participants.tsv", sep="\t", index=False)
     done = boldsift(bids, out, "group", "--target", "group", *question, "--dry-run", expect=code)
     assert cause in done.stderr
+
+
+def test_every_problem_is_listed_and_a_real_run_stops_before_any_work(boldsift, parcels):
+    bids, out = parcels
+    people = table(bids / "participants.tsv")
+    people["dose"] = 5.0 * (people["group"] == "patient") + people["age"]
+    people.to_csv(bids / "participants.tsv", sep="\t", index=False)
+    command = [bids, out, "group", "--target", "group", "--covariates", "age", "dose"]
+    listed = boldsift(*command, "--cv", "run", "--dry-run", expect=64).stderr
+    for cause in ("group cannot be tested", "follows exactly from age, dose", "Add --decode"):
+        assert cause in listed
+    assert "follows exactly" in boldsift(*command, "--formula", "age", expect=65).stderr
+    assert not (out / "group").exists()
 
 
 def test_settings_are_never_mixed(boldsift, parcels, tmp_path):

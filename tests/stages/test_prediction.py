@@ -108,20 +108,6 @@ def test_a_study_where_only_a_confound_differs_is_flagged(tmp_path, confound):
     assert scores(tmp_path).loc[("confounds", "auc"), "value"] > 0.75
 
 
-def test_a_site_that_determines_the_class_is_refused(tmp_path):
-    cohort, _ = simulate_cohort(tmp_path, 6)
-    people = cohort.people.assign(site=cohort.people["group"] + " clinic")
-    with pytest.raises(BadDataError, match="site determines the class"):
-        predict(tmp_path, replace(cohort, people=people, site="site"))
-
-
-def test_a_covariate_that_determines_the_class_is_refused(tmp_path):
-    cohort, _ = simulate_cohort(tmp_path, 6)
-    people = cohort.people.assign(dose=5.0 * (cohort.people["group"] == "patient"))
-    with pytest.raises(BadDataError, match="follows exactly from age, dose"):
-        predict(tmp_path, replace(cohort, people=people, covariates=("age", "dose")))
-
-
 def test_a_tiny_study_with_no_confounds_says_what_it_did(tmp_path):
     cohort, _ = simulate_cohort(tmp_path, 2, kinds=KINDS)
     text = words(predict(tmp_path, replace(cohort, motion=None), cv=None, permutations=None)[1])
