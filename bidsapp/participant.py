@@ -6,7 +6,7 @@ from pathlib import Path
 from bidsapp.checks import check_runs, check_settings
 from bidsapp.folders import describe_output, work_folder
 from bidsapp.running import conclude, problems_of, run_graph
-from boldsift.dataset.plan import Problem, StudyPlan, plan_study
+from boldsift.dataset.plan import ParticipantPlan, Problem, StudyPlan, plan_study
 from boldsift.errors import BadDataError, NothingSelectedError
 from boldsift.settings import Settings
 from workflows.receipts import code_digest
@@ -16,18 +16,29 @@ from workflows.steps import Result, Workspace
 logger = logging.getLogger("boldsift")
 
 
-def _without_results(study: StudyPlan, results: dict[str, Result]) -> list[Problem]:
+def _has_nothing(plan: ParticipantPlan, done: set[str], settings: Settings) -> bool:
+    """Tell whether a participant had input, and none of it came through the ``done`` steps."""
+    owner = f"sub-{plan.label}"
+    if settings.anat_only:
+        return bool(plan.t1ws) and f"{owner}_process_anatomy" not in done
+    had_runs = bool(plan.runs) or any(problem.label != owner for problem in plan.problems)
+    ends = (f"{run.label}_inspect_{kind}" for run in plan.runs for kind in ("run", "parcels"))
+    return had_runs and done.isdisjoint(ends)
+
+
+def _silent_failures(
+    study: StudyPlan, results: dict[str, Result], settings: Settings
+) -> list[Problem]:
     """A participant whose every run was left out has failed, though no single step did."""
-    problems = []
-    for plan in study.participants:
-        ends = [f"{run.label}_inspect_{kind}" for run in plan.runs for kind in ("run", "parcels")]
-        ends = [name for name in ends or [f"sub-{plan.label}_process_anatomy"] if name in results]
-        had_input = plan.runs or any(p.label != f"sub-{plan.label}" for p in plan.problems) or ends
-        if had_input and not any(results[name].status == "done" for name in ends):
-            problems.append(
-                Problem(f"sub-{plan.label}", "Nothing could be processed.", BadDataError.exit_code)
-            )
-    return problems
+    done = {name for name, result in results.items() if result.status == "done"}
+    failed = {result.owner for result in results.values() if result.status == "failed"}
+    return [
+        Problem(f"sub-{plan.label}", "Nothing could be processed.", BadDataError.exit_code)
+        for plan in study.participants
+        if _has_nothing(plan, done, settings)
+        and f"sub-{plan.label}" not in failed
+        and not any(problem.exit_code for problem in plan.problems)
+    ]
 
 
 def run_participant_level(bids_dir: Path, output_dir: Path, settings: Settings) -> int:
@@ -56,13 +67,7 @@ def run_participant_level(bids_dir: Path, output_dir: Path, settings: Settings) 
     workflow = init_participant_wf(study, workspace, available_resources(settings).cpus)
     describe_output(output_dir)
     results = run_graph(workflow, workspace, output_dir)
-    problems += problems_of(results.values())
-    failed = {
-        problem.label.replace(":", "_").partition("_")[0]
-        for problem in problems
-        if problem.exit_code
-    }
-    problems += [p for p in _without_results(study, results) if p.label not in failed]
+    problems += problems_of(results.values()) + _silent_failures(study, results, settings)
     labels = [plan.label for plan in study.participants]
     print(f"Reports: {output_dir}/sub-{labels[0] if len(labels) == 1 else '*'}.html")
     return conclude(problems)

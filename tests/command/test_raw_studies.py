@@ -127,6 +127,13 @@ def test_the_number_of_cpus_changes_no_byte(boldsift, study, tmp_path):
     assert results_in(tmp_path / "1") == results_in(tmp_path / "3")
 
 
+def test_a_person_with_a_t1w_and_no_usable_run_has_failed(boldsift, study, tmp_path):
+    bids = shutil.copytree(study[1].folder, tmp_path / "bids")
+    rewrite(bids / "sub-01", "*bold.nii.gz", lambda image: image.slicer[..., :2])
+    done = boldsift(bids, tmp_path / "out", *OPTIONS, "--participant-label", "01", expect=65)
+    assert "sub-01: Nothing could be processed" in done.stderr
+
+
 def test_without_a_t1w_the_report_says_so(study):
     assert "no T1w" in (study[0] / "sub-noT1w.html").read_text()
 
