@@ -1,5 +1,8 @@
 """The ``boldsift-demo`` command: simulate a raw study, and run both levels on it."""
 
+import argparse
+import shlex
+import shutil
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +13,12 @@ from boldsift.errors import BoldsiftError, UsageError
 _MARK = "boldsift.simulation"
 
 
+def _group_size(text: str) -> int:
+    if not (text.isdecimal() and 4 <= int(text) <= 500):
+        raise argparse.ArgumentTypeError("give a whole number from 4 to 500")
+    return int(text)
+
+
 def _parser() -> Parser:
     parser = Parser(
         prog="boldsift-demo",
@@ -18,7 +27,7 @@ def _parser() -> Parser:
     add = parser.add_argument
     add("folder", metavar="DIR", type=full_path, help="Where the study and its results go.")
     add("--effect", type=float, default=1.0, help="Size of the planted effect; 0 plants none.")
-    add("--people", type=int, default=12, choices=range(4, 501), metavar="N", help="In each group.")
+    add("--people", type=_group_size, default=12, metavar="N", help="In each group.")
     add("--random-seed", type=int, default=0, metavar="N", help="Seed of the simulation.")
     add("--simulate-only", action="store_true", help="Write the study, and stop.")
     return parser
@@ -27,8 +36,6 @@ def _parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the demo, and return the exit code."""
     arguments = _parser().parse_args(argv)
-    import shutil
-
     from boldsift.simulation import simulate_raw_study
 
     study, results = arguments.folder / "simulated-study", arguments.folder / "results"
@@ -50,7 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         ["participant", "--resolution", "5"],
         ["group", "--target", "group", "--classes", "patient", "control"],
     ):
-        print(f"$ boldsift {study} {results} {' '.join(words)}", flush=True)
-        if exit_code := boldsift([str(study), str(results), *words]):
+        command = [str(study), str(results), *words]
+        print(f"$ boldsift {shlex.join(command)}", flush=True)
+        if exit_code := boldsift(command):
             return exit_code
     return 0

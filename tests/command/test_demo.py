@@ -29,6 +29,12 @@ def test_the_demo_finds_its_planted_effect(tmp_path):
     assert all(page["pictures"])
 
 
+def test_too_few_people_are_refused_in_one_short_line(tmp_path):
+    done = subprocess.run([DEMO, tmp_path, "--people", "2"], capture_output=True, text=True)
+    assert done.returncode == 64
+    assert "from 4 to 500" in done.stderr
+
+
 @pytest.mark.slow
 def test_the_demo_scores_chance_with_nothing_planted(tmp_path):
     subprocess.run([DEMO, tmp_path, "--effect", "0"], check=True)
