@@ -160,10 +160,7 @@ def test_non_steady_and_censored_volumes_touch_no_feature(study, flagged):
     study.bold[..., [0, 90]] *= 3
     study.process(**options)
     assert [unpacked(path) for path in study.files(".*")] == clean
-    assert study.read("timeseries.tsv")["region_5"].isna().to_numpy().nonzero()[0].tolist() == [
-        0,
-        90,
-    ]
+    assert list(np.flatnonzero(study.read("timeseries.tsv")["region_5"].isna())) == [0, 90]
 
 
 @pytest.mark.parametrize("censored", [slice(None, None, 4), slice(None)])
@@ -310,6 +307,6 @@ def test_parcel_series_count_as_denoised(study):
     assert "reho was skipped" in study.notices
 
 
-@pytest.mark.parametrize("series", [np.eye(9), np.zeros((60, 4)), np.empty((0, 4))])
+@pytest.mark.parametrize("series", [np.eye(9), np.zeros((60, 4)), np.full((60, 4), np.nan)])
 def test_short_or_flat_parcel_series_are_left_out(study, series):
     assert "left_out" in study.process(study.parcel_run(series)).metrics
