@@ -20,7 +20,7 @@ boldsift BIDS_DIR OUTPUT_DIR {participant,group} [options]
 
 `--config-file FILE` reads settings from TOML. It takes every flag, with `_` for `-`, and the tables
 of rarer settings below. Flags beat the config file, which beats the recipe. Each run writes the
-settings that it used as such a file.
+settings that it used as such a file. A relative path in it starts from the current folder.
 
 ```toml
 features = ["connectivity", "graph", "glm"]
