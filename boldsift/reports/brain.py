@@ -11,6 +11,9 @@ from boldsift.reports.sections import Figure
 
 _WIDTH = 960
 _TALLEST_CUT = 260
+_MOST_LISTED_LABELS = 40
+# A darker brain lets the pale ends of the colour scales stand out.
+_UNDERLAY_BRIGHTNESS = 0.65
 _OUTLINE_COLOURS = ((255, 60, 50), (60, 190, 255), (255, 220, 40), (90, 230, 110))
 _IN_PLANE = {0: (1, 2), 1: (0, 2), 2: (0, 1)}
 
@@ -66,9 +69,11 @@ def _rows(box: tuple[np.ndarray, np.ndarray], peak: np.ndarray | None = None) ->
     return rows
 
 
-def _greys(rows: list[list[_Cut]], background: Volume) -> list[list[np.ndarray]]:
+def _greys(
+    rows: list[list[_Cut]], background: Volume, brightness: float = 1
+) -> list[list[np.ndarray]]:
     planes = [[cut.sample(background, 1) for cut in row] for row in rows]
-    white = float(np.percentile(np.hstack(planes[0]), 99.5))
+    white = float(np.percentile(np.hstack(planes[0]), 99.5)) / brightness
     return [[colours(plane, 0, white, GREYS) for plane in row] for row in planes]
 
 
@@ -83,10 +88,10 @@ def _drawing(rows: list[list[_Cut]], planes: list[list[np.ndarray]], footer: int
         drawing.pixels(strip, (left, top, strip.shape[1], height), photo=True)
         marks = ("P", "A") if row[0].axis == 0 else ("L", "R")
         drawing.text(left + 3, top + 13, marks[0])
-        drawing.text(left + step - 3, top + 13, marks[1], "end")
+        drawing.text(left + strip.shape[1] - 3, top + 13, marks[1], "end")
         for index, cut in enumerate(row):
             place = f"{'xyz'[cut.axis]} = {round(cut.position)}"
-            drawing.text(left + (index + 0.5) * step, top + height + 10, place, "middle", "#bbb")
+            drawing.text(left + (index + 0.5) * step, top + height + 12, place, "middle", "#bbb")
         top += height + 16
     return drawing
 
@@ -100,7 +105,14 @@ def _overlay(
         rows = _rows(_world_box(covered), peak)
         return rows, [[colours(cut.sample(covered, 0), 0, 3, GREYS) for cut in row] for row in rows]
     rows = _rows(_world_box(Volume(background.data > 0, background.affine)), peak)
-    return rows, _greys(rows, background)
+    return rows, _greys(rows, background, _UNDERLAY_BRIGHTNESS)
+
+
+def _peak(values: Volume) -> np.ndarray:
+    """The place of the largest size; of the middle one, where a plateau reaches it."""
+    sizes = np.abs(values.data)
+    tied = np.argwhere(sizes == sizes.max())
+    return values.grid.to_world(tied[np.abs(tied - np.median(tied, axis=0)).sum(axis=1).argmin()])
 
 
 def statistic_slices(
@@ -114,11 +126,8 @@ def statistic_slices(
     """Draw the values whose size is above ``threshold``, through their peak."""
     values = Volume(np.nan_to_num(values.data), values.affine)
     shown = values.data[np.abs(values.data) > threshold]
-    peak = np.unravel_index(np.abs(values.data).argmax(), values.data.shape)
-    rows, planes = _overlay(
-        values, background, values.grid.to_world(np.array(peak)) if shown.size else None
-    )
-    low, high = np.percentile(np.abs(shown), (0.5, 99.5)) if shown.size else (0, max(threshold, 1))
+    rows, planes = _overlay(values, background, _peak(values) if shown.size else None)
+    low, high = np.percentile(np.abs(shown), (0.5, 99.5)) if shown.size else (0, 1)
     if (values.data < 0).any():
         low, stops = -high, COLD_HOT
     else:
@@ -130,8 +139,12 @@ def statistic_slices(
             above = np.abs(sampled) > threshold
             plane[above] = colours(sampled[above], low, high, stops)
     drawing = _drawing(rows, planes, 42)
-    label += f", shown beyond {threshold:.3g}" if threshold else ""
-    drawing.colour_bar(drawing.width / 2 - 100, drawing.height - 34, low, high, stops, label)
+    if shown.size:
+        limit = f", shown beyond {threshold:.3g}" if threshold else ""
+        drawing.colour_bar(low, high, stops, label + limit)
+    else:
+        empty = f"No voxel is beyond {threshold:.3g}."
+        drawing.text(drawing.width / 2, drawing.height - 16, empty, "middle")
     return drawing.figure(name, caption)
 
 
@@ -166,9 +179,10 @@ def label_slices(
         for cut, plane in zip(row, row_planes, strict=True):
             sampled = cut.sample(labels, 0).astype(int)
             plane[sampled > 0] = palette[sampled[sampled > 0]]
-    is_listed = len(palette) <= 21
-    drawing = _drawing(rows, planes, 24 * is_listed)
+    is_listed = len(palette) <= 1 + _MOST_LISTED_LABELS
+    drawing = _drawing(rows, planes, 40 * is_listed)
     for label in range(1, len(palette) * is_listed):
-        middle, shade = label * drawing.width / len(palette), palette[label].tobytes().hex()
-        drawing.text(middle, drawing.height - 8, f"■ {label}", "middle", f"#{shade}")
+        middle, shade = label * drawing.width / len(palette), f"#{palette[label].tobytes().hex()}"
+        drawing.shape("rect", x=middle - 7, y=drawing.height - 34, width=14, height=14, fill=shade)
+        drawing.text(middle, drawing.height - 6, str(label), "middle")
     return drawing.figure(name, caption)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from boldsift.dataset.confounds import Confounds
-from boldsift.reports.drawing import GREYS, Drawing, colours
+from boldsift.reports.drawing import GREYS, Drawing, colours, ticks
 from boldsift.reports.sections import Figure
 
 _LEFT, _WIDTH, _TRACE, _CARPET = 60, 880, 62, 220
@@ -48,7 +48,7 @@ def carpet_figure(scores: np.ndarray, confounds: Confounds | None) -> Figure:
     drawing.pixels(colours(rows, -2, 2, GREYS)[..., 0], (_LEFT, top + 18, _WIDTH, _CARPET))
     drawing.text(_LEFT - 5, top + 30, "top", "end")
     drawing.text(_LEFT - 5, top + 18 + _CARPET, "bottom", "end")
-    for volume in np.unique(np.linspace(1, len(scores), 6).astype(int)):
+    for volume in ticks(len(scores)):
         x = _LEFT + (volume - 0.5) * _WIDTH / len(scores)
         drawing.text(x, top + _CARPET + 33, str(volume), "middle")
     drawing.text(_LEFT + _WIDTH / 2, top + _CARPET + 49, "volume", "middle")

@@ -6,6 +6,7 @@ import numpy as np
 
 from boldsift.reports.sections import Section
 from boldsift.reports.validation import score_phrase
+from boldsift.reports.wording import listed
 from boldsift.validation.confounds import added_value, associations
 from boldsift.validation.evaluation import Evaluation
 from boldsift.validation.problem import PRIMARY
@@ -24,7 +25,7 @@ def confounds_section(
     if not blocks:
         notice = "The confounds model is n/a: there is no --covariates, --site or head motion."
         return Section(TITLE, notices=[notice])
-    metric, names = metric_names(len(samples.classes))[0], ", ".join(blocks)
+    metric, names = metric_names(len(samples.classes))[0], listed(blocks)
     control, coded = evaluation.row(CONFOUNDS, metric), samples.coded(samples.target)
     brain = evaluation.models[PRIMARY].scores.mean(axis=0)
     r, p = added_value(np.hstack(list(blocks.values())), coded, brain, samples.groups)
@@ -50,5 +51,5 @@ def confounds_section(
     tied = [name for name, own in associations(blocks, coded).items() if own < _ALPHA]
     if tied or control.p_value < _ALPHA:
         risk = "" if p < _ALPHA else " That may explain whatever the brain model scores."
-        section.notices.append(f"The target is confounded with {', '.join(tied) or names}.{risk}")
+        section.notices.append(f"The target is confounded with {listed(tied or blocks)}.{risk}")
     return section

@@ -62,17 +62,20 @@ def pattern_section(
     """Draw each condition's pattern, and list its regions."""
     section = Section("Decoding patterns")
     section.content.append(
-        f"Each map is the correlation of a condition's held-out score with each voxel's samples, "
+        "Each map is the correlation of a condition's held-out score with each voxel's samples, "
         f"at a lag of {lag:g} s. The strongest {_SHOWN_PERCENT}% of voxels are shown. This is no "
         "test of significance, and means nothing if decoding is at chance."
     )
-    tables = []
+    if len(maps) == 2:
+        first, second = maps
+        section.content.append(f"The pattern of {second} is that of {first} with its sign turned.")
+    tables, n_drawn = [], 1 if len(maps) == 2 else _MOST_FIGURES
     for name, pattern in maps.items():
         threshold = _shown_above(np.abs(pattern.data))
         clusters = cluster_table(pattern, threshold, atlases, space).head(_MOST_CLUSTERS)
         clusters.insert(0, "condition", name)
         tables.append(clusters)
-        if len(tables) <= _MOST_FIGURES:
+        if len(tables) <= n_drawn:
             label, caption = f"pattern_{safe_label(name)}", f"The pattern of {name}."
             section.content.append(
                 statistic_slices(label, caption, pattern, "r", threshold, background(space))
@@ -98,7 +101,9 @@ def searchlight_section(
     threshold = max(_shown_above(accuracy.data), chance)
     caption = f"Held-out balanced accuracy within {radius:g} mm. Chance is {chance:.3g}."
     content: list[str | Figure | Table] = [
-        statistic_slices("searchlight", caption, accuracy, "accuracy", 0, background(space)),
+        statistic_slices(
+            "searchlight", caption, accuracy, "balanced accuracy", 0, background(space)
+        ),
         Table(
             "searchlight_regions",
             f"Clusters above {threshold:.2f}. A peak is the best of many spheres, and optimistic.",

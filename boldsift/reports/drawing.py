@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from boldsift.reports.sections import Figure
+from boldsift.reports.wording import shortened
 
 Stops = tuple[tuple[int, int, int], ...]
 
@@ -24,6 +25,11 @@ def colours(values: np.ndarray, low: float, high: float, stops: Stops) -> np.nda
     table = np.vstack([np.transpose(ramp), [150, 150, 150]]).round().astype(np.uint8)
     position = np.clip((values - low) / ((high - low) or 1), 0, 1) * 254 + 0.5
     return table[np.nan_to_num(position, nan=255).astype(int)]
+
+
+def ticks(count: int) -> np.ndarray:
+    """Up to six whole numbers that spread from 1 to ``count``."""
+    return np.unique(np.linspace(1, count, 6).round().astype(int))
 
 
 class Drawing:
@@ -66,14 +72,13 @@ class Drawing:
             href=f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}",
         )
 
-    def colour_bar(
-        self, x: float, y: float, low: float, high: float, stops: Stops, label: str
-    ) -> None:
-        """Draw a bar 200 pixels wide from (x, y), with its limits and ``label`` beneath."""
+    def colour_bar(self, low: float, high: float, stops: Stops, label: str) -> None:
+        """Draw a bar with its limits and ``label`` in the lowest 40 pixels."""
+        x, y = self.width / 2 - 100, self.height - 34
         self.pixels(colours(np.linspace(0, 1, 100)[None], 0, 1, stops), (x, y, 200, 10))
         self.text(x - 5, y + 10, f"{low:.3g}", "end")
         self.text(x + 205, y + 10, f"{high:.3g}")
-        self.text(x + 100, y + 25, label, "middle")
+        self.text(x + 100, y + 25, shortened(label, int(self.width / 6.5)), "middle")
 
     def figure(self, name: str, caption: str) -> Figure:
         """Finish the picture."""

@@ -12,13 +12,14 @@ from boldsift.features.contrasts import Contrast
 from boldsift.features.design import Design
 from boldsift.inference.clusters import cluster_table
 from boldsift.reports.brain import statistic_slices
-from boldsift.reports.drawing import DIVERGING, Drawing, colours
+from boldsift.reports.drawing import DIVERGING, Drawing, colours, ticks
 from boldsift.reports.sections import Figure, Table
+from boldsift.reports.wording import listed, shortened
 from boldsift.settings import Settings
 
 COLLINEAR_ABOVE = 10
 _SMALLEST_CLUSTER_MM3 = 270
-_ROW, _LEFT, _PLOT, _TOP = 16, 200, 660, 22
+_ROW, _LEFT, _PLOT, _TOP = 16, 300, 560, 22
 
 Content = list[str | Figure | Table]
 
@@ -34,27 +35,27 @@ def design_content(label: str, design: Design) -> tuple[Content, list[str]]:
     drawing = Drawing(_LEFT + _PLOT + 100, bottom + 36)
     drawing.pixels(colours(shades.T, -1, 1, DIVERGING), (_LEFT, _TOP, _PLOT, bottom - _TOP))
     for row, name in enumerate(names):
-        short = name if len(name) <= 28 else f"{name[:14]}…{name[-13:]}"
-        drawing.text(_LEFT - 6, _TOP + _ROW * row + 12, short, "end")
+        drawing.text(_LEFT - 6, _TOP + _ROW * row + 12, shortened(name, 45), "end")
     drawing.text(_LEFT + _PLOT + 8, _TOP - 8, "VIF")
     for row, factor in enumerate(inflation):
         flag, ink = (" collinear", "#c00") if factor > COLLINEAR_ABOVE else ("", "")
         text = f"{factor:.1f}" if factor < 100 else ">99"
         drawing.text(_LEFT + _PLOT + 8, _TOP + _ROW * row + 12, text + flag, fill=ink)
-    for volume in np.unique(np.linspace(1, len(matrix), 6).round().astype(int)):
+    for volume in ticks(len(matrix)):
         drawing.text(
             _LEFT + (volume - 0.5) * _PLOT / len(matrix), bottom + 14, str(volume), "middle"
         )
     drawing.text(_LEFT + _PLOT / 2, bottom + 30, "volume", "middle")
     caption = (
-        f"Design of {label}. Each row has its own scale, red above zero and blue below; "
-        f"{np.count_nonzero(~design.kept)} volumes are left out, in grey. VIF is the factor by "
-        "which the other regressors raise the variance of a condition's effect."
+        f"Design of {label}. Each row has its own scale, red above zero and blue below. VIF is "
+        "the factor by which the other regressors raise the variance of a condition's effect."
     )
+    if n_left_out := np.count_nonzero(~design.kept):
+        caption += f" Volumes that are left out ({n_left_out}) are grey."
     notices = []
     if collinear := list(inflation.index[inflation > COLLINEAR_ABOVE]):
         notices.append(
-            f"{label}: collinear regressors (VIF above {COLLINEAR_ABOVE}): {', '.join(collinear)}. "
+            f"{label}: collinear regressors (VIF above {COLLINEAR_ABOVE}): {listed(collinear)}. "
             "Their separate effects are imprecise."
         )
     return [drawing.figure(f"{label}_design", caption)], notices
@@ -91,14 +92,14 @@ def glm_methods(settings: Settings, combined: bool) -> str:
         + ("", " and its temporal derivative", " and its two derivatives")[options.derivatives]
     ]
     if options.modulators:
-        terms.append(f"their modulation by {', '.join(options.modulators)}")
+        terms.append(f"their modulation by {listed(options.modulators)}")
     if options.confounds != "none":
         terms.append(f"the available {options.confounds} confounds")
     if options.drift_cutoff:
         terms.append(f"cosine drift ({options.drift_cutoff:g} s cut-off)")
     smoothed = f", smoothed at {settings.smoothing:g} mm FWHM," if settings.smoothing else ""
     noise = "AR(1)" if options.noise == "ar1" else "white"
-    text = f"Task runs{smoothed} were fitted with {noise} noise to {', '.join(terms)}."
+    text = f"Task runs{smoothed} were fitted with {noise} noise to {listed(terms)}."
     if options.censor_threshold:
         text += f" Volumes displaced by over {options.censor_threshold:g} mm were censored."
     return text + " Runs were combined by precision-weighted fixed effects." * combined

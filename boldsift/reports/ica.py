@@ -13,6 +13,7 @@ from boldsift.features.ica_measures import People, mean_courses, share_timing
 from boldsift.reports.brain import statistic_slices
 from boldsift.reports.drawing import Drawing
 from boldsift.reports.sections import Figure
+from boldsift.reports.wording import shortened
 from boldsift.settings import Settings
 
 _SHOWN_Z = 3
@@ -84,7 +85,13 @@ def _course_drawing(
     drawing.line(np.array([_LEFT, _LEFT, x[-1]]), np.array([_TOP, bottom, bottom]), "#888")
     if task is not None:
         trace(task[1], _TASK_INK)
-        drawing.text(x[-1], 14, f"— task: {task[0]} (own scale)", "end", _TASK_INK)
+        drawing.text(
+            x[-1],
+            14,
+            f"— task: {shortened(task[0], 50)} (confounds removed, own scale)",
+            "end",
+            _TASK_INK,
+        )
     limit = trace(course, _COURSE_INK)
     drawing.text(_LEFT, 14, "— percent signal change at the peak", fill=_COURSE_INK)
     for level, y in ((limit, _TOP), (0, middle), (-limit, bottom)):

@@ -23,7 +23,7 @@ Content = list[Figure | Table]
 _SHOWN_PERCENTILE = 97
 _LISTED = 10
 _PATTERN = "Haufe pattern"
-_FREQUENCY = "share of folds"
+_FREQUENCY = "Share of folds that selected it"
 
 
 def _map(
@@ -34,11 +34,11 @@ def _map(
     save_image(path.with_name(f"{path.name}_statmap.nii.gz"), volume)
     threshold = float(np.percentile(np.abs(values), _SHOWN_PERCENTILE))
     caption = f"{label}: the strongest {100 - _SHOWN_PERCENTILE}% of voxels."
-    if label.startswith(_FREQUENCY):
+    if label == _FREQUENCY:
         threshold, caption = 0.5, "Voxels that more than half of the folds selected."
     clusters = cluster_table(volume, threshold, atlases, space, min_voxels=2)
     write_table(path.with_name(f"{path.name}_clusters.tsv"), clusters)
-    listed = f"The strongest clusters of that map ({label}), of {len(clusters):,}."
+    listed = f"The strongest clusters of that map, of {len(clusters):,} in all."
     return [
         statistic_slices(path.name, caption, volume, label, threshold, background(space)),
         Table(path.name, listed, clusters.head(_LISTED)),
@@ -47,7 +47,7 @@ def _map(
 
 def _strongest(names: pd.DataFrame, values: np.ndarray, path: Path, label: str) -> Table:
     order = np.argsort(-np.abs(values), kind="stable")[: min(_LISTED, np.count_nonzero(values))]
-    return Table(path.name, f"{label}: the strongest.", names.assign(value=values).iloc[order])
+    return Table(path.name, f"{label}: the largest values.", names.assign(value=values).iloc[order])
 
 
 def _matrix(path: Path, values: np.ndarray, features: FeatureSet, label: str) -> Content:
@@ -61,10 +61,10 @@ def _matrix(path: Path, values: np.ndarray, features: FeatureSet, label: str) ->
     write_table(path.with_name(f"{path.name}_relmat.tsv"), table)
     names = pd.MultiIndex.from_product([regions] * 2).to_frame(False, ["region_1", "region_2"])
     if features.coordinates is None:
-        figure = matrix_figure(path.name, f"{label} of every edge.", matrix, label)
+        figure = matrix_figure(path.name, f"{label}: every edge.", matrix, label)
     else:
         caption = f"{label}: the strongest edges."
-        figure = connectome_figure(path.name, caption, matrix, features.coordinates, 100)
+        figure = connectome_figure(path.name, caption, matrix, features.coordinates, label, 100)
     return [figure, _strongest(names, edges, path, label)]
 
 
@@ -103,11 +103,17 @@ def pattern_section(
     """Write one family's maps into ``folder``. ``targets`` names each of the model's scores."""
     assert member.pattern is not None
     section = Section(f"Where the model looks: {features.name}")
+    pointed_to = targets[0] if len(targets) == 1 else "the class that it is named after"
     section.content.append(
-        "A pattern is each feature's covariance with this family's score, fitted on everyone; it "
-        f"is positive where a high value points to {' or '.join(targets)}. It is no test: a model "
-        "that scores chance has a pattern too."
+        "A Haufe pattern is each feature's covariance with the score of a model fitted on "
+        f"everyone; it is positive where a high value points to {pointed_to}. It is no test: a "
+        "model that scores chance has a pattern too."
     )
+    if features.kind == "arrays":
+        section.content.append(
+            "These features are the betas or connections of the saved model's own ICA, in its "
+            "order. Their numbers are not those of the components under Group ICA."
+        )
     for target, pattern in zip(targets, member.pattern, strict=True):
         term = {"term": safe_label(target)} if len(targets) > 1 else {}
         path = folder / stem(features.entities | term | {"stat": "pattern"})

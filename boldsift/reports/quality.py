@@ -20,8 +20,12 @@ def quality_figure(metrics: pd.DataFrame) -> Figure:
     for index, name in enumerate(names):
         axes = figure.add_subplot(n_rows, _PANELS_IN_A_ROW, index + 1)
         bins = np.histogram_bin_edges(metrics[name].dropna().round(9), 15)
-        for shown, colour, label in ((True, "#c0392b", "left out"), (False, "#4a86b8", "included")):
-            values = metrics[name][metrics["included"] | shown].dropna().round(9)
+        # The included are drawn over everyone, which stacks the rest on top of them.
+        for people, colour, label in (
+            (metrics, "#c0392b", "left out"),
+            (metrics[metrics["included"]], "#4a86b8", "included"),
+        ):
+            values = people[name].dropna().round(9)
             axes.stairs(np.histogram(values, bins)[0], bins, fill=True, color=colour, label=label)
         axes.set(xlabel=METRIC_NAMES[name], ylabel="" if index % _PANELS_IN_A_ROW else "people")
         axes.locator_params(axis="x", nbins=3)
@@ -52,5 +56,5 @@ def motion_effect_figure(name: str, r: np.ndarray, distance: np.ndarray | None) 
     caption = (
         "How each connection follows head motion across people. Well-denoised data is centred on "
         "zero, and no higher for short connections than for long ones."
-    )
+    ) + " The red line is the linear trend." * (distance is not None)
     return as_svg(figure, name, caption)

@@ -39,6 +39,7 @@ def denoising_figure(before: np.ndarray, after: np.ndarray) -> Figure:
     _draw(drawing, panel, "correlation", (0, 0, 460, 200), (-1, 1))
     drawing.text(72, 42, "before", fill=_GREY)
     drawing.text(72, 58, "after", fill=_BLUE)
+    drawing.line(np.array([254, 254]), np.array([24, 164]), "#ddd")
     drawing.text(254, 178, "0", "middle")
     caption = "Correlations between voxels across the brain. Denoising should centre them near 0."
     return drawing.figure("denoising", caption)
@@ -68,14 +69,14 @@ def stability_figure(name: str, caption: str, sizes: np.ndarray) -> Figure:
     steps = np.arange(1.0, len(sizes) + 1)
     panels = [
         _Panel(
-            f"module {k + 1}: regions",
+            f"regions in module {k + 1}",
             steps,
             {_BLUE: np.where(steps > k, size, np.nan)},
             size.max(),
         )
         for k, size in enumerate(sizes.T[:40])
     ]
-    return _grid(panels, "modules", 4).figure(name, caption)
+    return _grid(panels, "number of modules", 4).figure(name, caption)
 
 
 def _grid(panels: Sequence[_Panel], x_label: str, n_columns: int) -> Drawing:
@@ -102,6 +103,8 @@ def _draw(
     low, high = (values.min(), values.max()) if len(values) else (0, 1)
     if panel.top is not None:
         low, high = 0, panel.top
+    elif np.isclose(low, high):
+        low, high = min(low, 0), max(high, 0) or 1
     drawing.line(np.array([left, left, right]), np.array([top, bottom, bottom]), "#444")
     drawing.text(left, top - 9, panel.title)
     drawing.text(left - 5, top + 6, f"{high:.3g}", "end")
@@ -112,9 +115,8 @@ def _draw(
     x = np.interp(panel.x, x_range, [left, right])
     for colour, line in panel.lines.items():
         y, known = np.interp(line, [low, high], [bottom, top]), np.isfinite(line)
-        for start, stop in np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(
-            -1, 2
-        ):
+        ends = np.flatnonzero(np.diff(known, prepend=False, append=False))
+        for start, stop in ends.reshape(-1, 2):
             if stop - start == 1:
                 drawing.shape("circle", cx=float(x[start]), cy=float(y[start]), r=1.5, fill=colour)
             else:

@@ -5,6 +5,7 @@ import pandas as pd
 from boldsift.learners.battery import class_table
 from boldsift.reports import validation_figures as figures
 from boldsift.reports.sections import Figure, Section, Table
+from boldsift.reports.wording import listed
 from boldsift.validation.candidates import EVERY_COLUMN, OWN_SIZE, Candidates
 from boldsift.validation.evaluation import Evaluation, HeldOut
 from boldsift.validation.problem import PRIMARY, Problem
@@ -15,9 +16,8 @@ def score_phrase(row: pd.Series, metric: str) -> str:
     """Word a row of scores, as in ``AUC 0.76 (95% interval 0.72 to 0.80, p = 0.001)``."""
     details = [f"95% interval {row.ci_low:.2f} to {row.ci_high:.2f}"] * pd.notna(row.ci_low)
     details += [f"p = {row.p_value:.2g}"] * pd.notna(row.p_value)
-    return f"{figures.METRIC_LABELS[metric]} {row.value:.2f} ({', '.join(details)})".replace(
-        " ()", ""
-    )
+    score = f"{figures.METRIC_LABELS[metric]} {row.value:.2f}"
+    return f"{score} ({', '.join(details)})" if details else score
 
 
 def score_figures(models: dict[str, HeldOut], classes: tuple[str, ...]) -> list[Figure]:
@@ -34,21 +34,19 @@ def _scheme(problem: Problem) -> str:
     if problem.scheme[0].isdigit():
         folds, repeats = problem.scheme.split("x")
         kind = "stratified " * bool(problem.samples.classes)
-        return f"{kind}{folds}-fold cross-validation" + f", repeated {repeats} times" * (
-            repeats != "1"
-        )
-    return (
-        f"leave-one{'' if problem.scheme == 'loo' else '-' + problem.scheme}-out cross-validation"
-    )
+        repeated = f", repeated {repeats} times" * (repeats != "1")
+        return f"{kind}{folds}-fold cross-validation{repeated}"
+    unit = "" if problem.scheme == "loo" else f"-{problem.scheme}"
+    return f"leave-one{unit}-out cross-validation"
 
 
 def _selection(candidates: Candidates) -> str:
     if candidates.selector is None:
-        return "all features"
+        return "all features were used"
     if candidates.sizes == (OWN_SIZE,):
-        return f"features from the {candidates.selector} selector"
+        return f"the {candidates.selector} selector chose the features"
     sizes = ["all" if size == EVERY_COLUMN else f"{size:,}" for size in candidates.sizes]
-    return f"{' or '.join(sizes)} features by the {candidates.selector} selector"
+    return f"the {candidates.selector} selector kept {listed(sizes, 'or')} features"
 
 
 def _preparation(problem: Problem) -> list[str]:
@@ -74,24 +72,24 @@ def _methods(problem: Problem) -> str:
     by_selection: dict[str, list[str]] = {}
     for family, candidates in zip(problem.families, problem.primary, strict=True):
         by_selection.setdefault(_selection(candidates), []).append(family.name)
-    used = "; ".join(f"{phrase} of {', '.join(names)}" for phrase, names in by_selection.items())
     learner = first.learner + ", trained on the controls alone," * first.learns_controls_only
     sentences = [
-        f"The {learner} learner was scored by {_scheme(problem)}, on {used}.",
-        f"These were fitted on training folds only: {', '.join(_preparation(problem))}.",
+        f"The {learner} learner was scored by {_scheme(problem)}.",
+        *(f"For {listed(names)}, {phrase}." for phrase, names in by_selection.items()),
+        f"These were fitted on training folds only: {listed(_preparation(problem))}.",
     ]
     blending = problem.blending(problem.primary)
     if blending == "equal" and len(problem.families) > 1:
-        sentences.append("The families were averaged with equal weights.")
+        sentences.append("The feature families were averaged with equal weights.")
     tuned = {
         "the number of features": any(len(each.sizes) > 1 for each in problem.primary),
         "the learner's regularisation": len(first.grid) > 1,
-        "the blend of families": blending == "blend",
-        "the family": blending == "choose",
+        "the weights of the feature families": blending == "blend",
+        "the feature family": blending == "choose",
     }
     if chosen := [name for name, is_tuned in tuned.items() if is_tuned]:
         count = problem.settings.prediction.inner_folds
-        sentences.append(f"Up to {count} inner folds chose: {', '.join(chosen)}.")
+        sentences.append(f"Up to {count} inner folds chose {listed(chosen)}.")
     if problem.permutations:
         block = "runs" if samples.runs is not None else "sites" * (samples.sites is not None)
         sentences.append(
@@ -102,16 +100,17 @@ def _methods(problem: Problem) -> str:
 
 
 def _scores_caption(problem: Problem) -> str:
-    caption = "The other models' further metrics are in scores.tsv. Report primary"
+    caption = "The result to report is primary"
     if len(problem.procedures) > 1:
         caption += f", which uses {next(iter(problem.procedures))}, the first selector named"
     return (
-        f"{caption}. Where there are several families, selectors, sites or pairs of classes, "
-        "their intervals and p-values are corrected for their number."
+        f"{caption}. The other models are for comparison, and scores.tsv has all their metrics. "
+        "Where there are several feature families, selectors, sites or pairs of classes, their "
+        "intervals and p-values are corrected for their number."
     )
 
 
-def _selector_content(evaluation: Evaluation) -> list[Figure | Table]:
+def _selector_content(evaluation: Evaluation, n_classes: int) -> list[Figure | Table]:
     if evaluation.selectors.empty:
         return []
     caption = (
@@ -121,7 +120,7 @@ def _selector_content(evaluation: Evaluation) -> list[Figure | Table]:
     content: list[Figure | Table] = [Table("selectors", caption, evaluation.selectors)]
     if len(evaluation.sizes) > 1:
         content += [
-            figures.size_figure(evaluation.sizes),
+            figures.size_figure(evaluation.sizes, n_classes),
             Table("score_against_size", "The points of that figure.", evaluation.sizes),
         ]
     return content
@@ -133,7 +132,7 @@ def validation_sections(
     """Report the scores, their figures, and the comparison of selectors."""
     classes = problem.samples.classes
     metric = metric_names(len(classes))[0]
-    chance = "0.5" if metric == "auc" else f"{1 / len(classes):.2g}" if classes else "0 or less"
+    chance = f"{1 / len(classes):.3g}" if classes else "0 or less"
     shown = {PRIMARY, *problem.controls}
     is_listed = (evaluation.scores["model"] == PRIMARY) | (evaluation.scores["metric"] == metric)
     section = Section(title, notices=list(problem.notices), methods=_methods(problem))
@@ -145,12 +144,14 @@ def validation_sections(
     ]
     if len(problem.families) > 1:
         weights = pd.DataFrame(evaluation.weights.items(), columns=["family", "weight"])
-        caption = "Each family's weight in the primary model, as the mean over the outer folds."
+        caption = (
+            "Each feature family's weight in the primary model, as the mean over the outer folds."
+        )
         section.content.append(Table("family_weights", caption, weights))
     if evaluation.accepted is not None:
         table = class_table(evaluation.accepted, evaluation.predictions["observed"], classes)
         caption = "Each class's filter: its balanced accuracy against each other class."
         rows = table.reset_index(allow_duplicates=True)
         section.content.append(Table("one_class_filters", caption, rows))
-    selection = _selector_content(evaluation)
+    selection = _selector_content(evaluation, len(classes))
     return [section, Section("Feature selection", [*selection])] if selection else [section]
