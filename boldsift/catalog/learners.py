@@ -16,6 +16,8 @@ class LearnerEntry:
         Too slow to tune or permute by default.
     linear
         An L2-penalised linear model, which collapses to weights.
+    from_gram
+        If only its grid's argument is set, it has a scorer in ``validation/gram_learners.py``.
     max_inputs
         It needs a selector before it that leaves no more columns than this.
     filter
@@ -28,6 +30,7 @@ class LearnerEntry:
     grid: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     slow: bool = False
     linear: bool = False
+    from_gram: bool = False
     max_inputs: int | None = None
     filter: str | None = None
 
@@ -45,7 +48,16 @@ def _fuzzy(path: str) -> LearnerEntry:
     return LearnerEntry(None, f"boldsift.learners.fuzzy.{path}", slow=True, max_inputs=4)
 
 
-_SVM = ("boldsift.learners.svm:BalancedSVC", "sklearn.svm:SVR")
+def _svm(costs: tuple[float, ...], kernel: str, **shape: float) -> LearnerEntry:
+    return LearnerEntry(
+        "boldsift.learners.svm:BalancedSVC",
+        "sklearn.svm:SVR",
+        {"kernel": kernel, **shape},
+        {"C": costs},
+        linear=kernel == "linear",
+        from_gram=True,
+    )
+
 
 LEARNERS = {
     "ridge": LearnerEntry(
@@ -53,20 +65,21 @@ LEARNERS = {
         "boldsift.learners.ridge:DualRidge",
         linear=True,
     ),
-    "svm": LearnerEntry(*_SVM, {"kernel": "linear"}, {"C": (0.001, 0.03, 1.0)}, linear=True),
-    "svm-rbf": LearnerEntry(*_SVM, {"kernel": "rbf"}, {"C": (1.0, 10.0, 100.0)}),
-    "svm-poly": LearnerEntry(*_SVM, {"kernel": "poly", "coef0": 1.0}, {"C": (0.1, 1.0, 10.0)}),
+    "svm": _svm((0.001, 0.03, 1.0), "linear"),
+    "svm-rbf": _svm((1.0, 10.0, 100.0), "rbf"),
+    "svm-poly": _svm((0.1, 1.0, 10.0), "poly", coef0=1.0),
     "logistic": LearnerEntry(
-        "sklearn.linear_model:LogisticRegression",
+        "boldsift.learners.logistic:BalancedLogistic",
         None,
-        {"max_iter": 1000},
-        {"C": (0.001, 0.03, 1.0)},
+        grid={"C": (0.001, 0.03, 1.0)},
         linear=True,
+        from_gram=True,
     ),
     "knn": LearnerEntry(
         "sklearn.neighbors:KNeighborsClassifier",
         "sklearn.neighbors:KNeighborsRegressor",
         grid={"n_neighbors": (5, 3, 1)},
+        from_gram=True,
     ),
     "naive-bayes": LearnerEntry("boldsift.learners.bayes:BalancedNaiveBayes", None),
     "tree": LearnerEntry(

@@ -17,15 +17,12 @@ class SelectorEntry:
         The numbers of columns that inner folds choose from; none if the selector finds its own.
     needs_voxels
         It makes sense only for maps, whose columns have places.
-    continuous
-        It takes a continuous target as well as classes.
     """
 
     path: str
     slow: bool = False
     sizes: tuple[int, ...] = ()
     needs_voxels: bool = False
-    continuous: bool = True
 
     def is_slow(self, parameters: Mapping[str, Any]) -> bool:
         """Whether it is slow with these arguments, as any search over groups of columns is."""

@@ -1,4 +1,4 @@
-"""Ridge, one-class and neuro-fuzzy estimators, in scikit-learn's style."""
+"""Linear, kernel, one-class and neuro-fuzzy estimators, in scikit-learn's style."""
 
 import lazy_loader
 

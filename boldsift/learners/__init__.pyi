@@ -1,5 +1,6 @@
 from .battery import OneClassBattery as OneClassBattery
 from .battery import class_table as class_table
+from .bayes import BalancedNaiveBayes as BalancedNaiveBayes
 from .compression import CompressionNetwork as CompressionNetwork
 from .fuzzy.anfis import ANFIS as ANFIS
 from .fuzzy.denfis import DENFIS as DENFIS
@@ -7,5 +8,8 @@ from .fuzzy.hyfis import HyFIS as HyFIS
 from .fuzzy.lateral_tuning import LateralTuning as LateralTuning
 from .fuzzy.subtractive import SubtractiveClustering as SubtractiveClustering
 from .fuzzy.wang_mendel import WangMendel as WangMendel
+from .logistic import BalancedLogistic as BalancedLogistic
 from .one_class import OneClassSVM as OneClassSVM
+from .ridge import DualRidge as DualRidge
+from .ridge import DualRidgeClassifier as DualRidgeClassifier
 from .svm import BalancedSVC as BalancedSVC

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
+
+from boldsift.learners.classifier import ScoringClassifier, linear_scores
 
 
 def code_classes(labels: np.ndarray, n_classes: int) -> np.ndarray:
@@ -72,10 +73,6 @@ class _Ridge(BaseEstimator):
         self.coef_ = weights.T.astype(float)
         self.intercept_ = offsets - self.coef_ @ means
 
-    def _scores(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_
-
 
 class DualRidge(RegressorMixin, _Ridge):
     """Ridge regression whose penalty does not depend on the number or unit of the columns.
@@ -101,7 +98,7 @@ class DualRidge(RegressorMixin, _Ridge):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict the targets."""
-        return self._scores(X)
+        return linear_scores(self, X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -109,7 +106,7 @@ class DualRidge(RegressorMixin, _Ridge):
         return tags
 
 
-class DualRidgeClassifier(ClassifierMixin, _Ridge):
+class DualRidgeClassifier(ScoringClassifier, _Ridge):
     """Ridge regression on :func:`code_classes`, so that every class weighs the same.
 
     Parameters
@@ -128,19 +125,9 @@ class DualRidgeClassifier(ClassifierMixin, _Ridge):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the classes."""
         table, target = validate_data(self, X, y, dtype=[np.float64, np.float32])
-        check_classification_targets(target)
-        self.classes_, labels = np.unique(target, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError("The target has only one class; at least two are needed.")
+        labels = self._number_classes(target)
         self._solve(table, code_classes(labels, len(self.classes_)))
         return self
 
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """A score for each class; with two, one score that is positive for ``classes_[1]``."""
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Predict the class with the highest score."""
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+    def _scores(self, X: ArrayLike) -> np.ndarray:
+        return linear_scores(self, X)

@@ -5,16 +5,15 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils import check_scalar
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from boldsift.learners.classifier import ScoringClassifier
 from boldsift.learners.svm_dual import decide, solve_classes, vote
 
 
-class BalancedSVC(ClassifierMixin, BaseEstimator):
+class BalancedSVC(ScoringClassifier):
     """scikit-learn's ``SVC(class_weight="balanced")``, but for one case.
 
     At a small ``C`` every sample lies inside the margin, and with balanced classes a whole range
@@ -49,11 +48,8 @@ class BalancedSVC(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Part each pair of classes."""
         table, target = validate_data(self, X, y, dtype=np.float64, copy=True)
-        check_classification_targets(target)
         check_scalar(self.C, "C", Real, min_val=0, include_boundaries="neither")
-        self.classes_, codes = np.unique(target, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError("The samples are all of one class.")
+        codes = self._number_classes(target)
         scale = 1 / (table.shape[1] * table.var() or 1)
         self.rows_, self.gamma_ = table, scale if self.gamma == "scale" else self.gamma
         members = codes[None, :, None] == np.arange(len(self.classes_))
@@ -69,16 +65,8 @@ class BalancedSVC(ClassifierMixin, BaseEstimator):
         shape = {"gamma": self.gamma_, "degree": self.degree, "coef0": self.coef0}
         return pairwise_kernels(table, self.rows_, self.kernel, filter_params=True, **shape)[None]
 
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Give a score for each class; two classes share one, which is positive for the second."""
+    def _scores(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         table = validate_data(self, X, dtype=np.float64, reset=False)
         decisions = decide(self.solutions_, self._kernels(table))[0, 0]
-        return decisions[:, 0] if len(self.classes_) == 2 else vote(decisions, len(self.classes_))
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Give the class with the highest score."""
-        scores = self.decision_function(X)
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+        return decisions if len(self.classes_) == 2 else vote(decisions, len(self.classes_))

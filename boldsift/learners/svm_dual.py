@@ -12,6 +12,8 @@ from itertools import combinations
 import numpy as np
 from numba import njit
 
+from boldsift.learners.classifier import balanced_weights
+
 _TOLERANCE = 1e-3
 _TUBE = 0.1
 _ROUNDING = 1e-13
@@ -94,9 +96,7 @@ def solve_classes(kernels: np.ndarray, members: np.ndarray, costs: np.ndarray) -
     ``members`` is problems x fit rows x classes, true for each row's class. A decision is positive
     for the later class of a pair, and 0 if either has no row.
     """
-    sizes = members.sum(axis=1, keepdims=True)
-    shares = members.shape[1] / np.count_nonzero(sizes, axis=2, keepdims=True)
-    weights = members * shares / np.maximum(sizes, 1)
+    weights = balanced_weights(members)
     pairs = combinations(range(members.shape[2]), 2)
     rooms = (weights[..., second] - weights[..., first] for first, second in pairs)
     return np.stack([_solve(kernels, room, np.sign(room), costs) for room in rooms], axis=2)

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
 from boldsift.learners.battery import OneClassBattery
+from boldsift.learners.classifier import class_support
 from boldsift.selection.splits import Seed, inner_splits
 from boldsift.selection.targets import class_codes, is_continuous
 
@@ -114,7 +115,8 @@ class SubsetScorer:
         for train, test in self.splits:
             extra = {"groups": np.asarray(self.groups)[train]} if takes_groups else {}
             model = clone(self.estimator).fit(X[train], self.labels[train], **extra)
-            outputs.append(model.predict(X[test]) if self.continuous else _votes(model, X[test]))
+            held = X[test]
+            outputs.append(model.predict(held) if self.continuous else class_support(model, held))
         return np.concatenate(outputs).astype(float)
 
 
@@ -127,16 +129,6 @@ def _seeded(estimator: Any, random_state: Seed) -> Any:
         if name.endswith("random_state") and value is None
     ]
     return estimator.set_params(**dict.fromkeys(unseeded, seed))
-
-
-def _votes(model: Any, X: np.ndarray) -> np.ndarray:
-    """A classifier's support for each class, as samples x classes."""
-    if hasattr(model, "decision_function"):
-        decisions = model.decision_function(X)
-        return np.column_stack([-decisions, decisions]) if decisions.ndim == 1 else decisions
-    if hasattr(model, "predict_proba"):
-        return model.predict_proba(X)
-    return model.predict(X)[:, np.newaxis] == model.classes_
 
 
 def _ridge_problem(

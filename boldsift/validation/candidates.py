@@ -3,6 +3,7 @@
 import pkgutil
 from dataclasses import dataclass, field, replace
 from itertools import product
+from math import inf
 from typing import Any
 
 from boldsift.catalog.learners import LEARNERS
@@ -43,12 +44,25 @@ class Candidates:
         return self.learner == "ridge"
 
     @property
-    def svm_costs(self) -> tuple[float, ...]:
-        """Each grid point's ``C``, if the learner is an SVM of which nothing else is set."""
+    def is_linear(self) -> bool:
+        """Whether the learner collapses to weights, as it does unless given another kernel."""
+        kernels = {(self.learner_arguments | point).get("kernel", "linear") for point in self.grid}
+        return LEARNERS[self.learner].linear and kernels == {"linear"}
+
+    @property
+    def gram_values(self) -> tuple[float, ...]:
+        """Each grid point's ``C`` or ``n_neighbors``, if a Gram scorer can stand for the learner.
+
+        Anything unusual is left to the estimator itself, to use or to refuse.
+        """
+        entry = LEARNERS[self.learner]
+        if not entry.from_gram:
+            return ()
+        ((name, usual),) = entry.grid.items()
         points = [self.learner_arguments | point for point in self.grid]
-        costs = tuple(point.pop("C", None) for point in points)
-        is_plain = not any(points) and all(isinstance(c, int | float) and c > 0 for c in costs)
-        return costs if is_plain and self.learner.startswith("svm") else ()
+        values = tuple(point.pop(name, None) for point in points)
+        is_sound = all(isinstance(each, int | type(usual[0])) and 0 < each < inf for each in values)
+        return values if is_sound and not any(points) else ()
 
     @property
     def has_slow_selector(self) -> bool:

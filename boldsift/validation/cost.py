@@ -10,6 +10,7 @@ _PRODUCT = 2e-11
 _FACTORISATION = 2e-10
 _PASS = 1e-8
 _ESTIMATOR = 2e-3
+_TREE_PER_VALUE = 1e-7
 _SLOW_SELECTOR = 20.0
 _SLOW_LEARNER = 2.0
 _ICA_PER_PERSON = 0.5
@@ -28,8 +29,12 @@ def _permutation_seconds(candidates: Candidates, n_rows: int, n_columns: int) ->
     if candidates.is_ridge:
         solve = 5e-6 + n_rows**3 * _FACTORISATION / 4
         seconds += len(candidates.grid) * (len(sizes) * solve + n_rows**2 * _PRODUCT)
-    elif candidates.svm_costs:
+    elif candidates.gram_values:
         seconds += candidates.count * n_rows**2 * _PASS
+    elif candidates.learner == "tree":
+        columns = sum(sizes) + n_columns * (len(candidates.sizes) - len(sizes))
+        seconds += candidates.count * _ESTIMATOR
+        seconds += len(candidates.grid) * columns * n_rows * _TREE_PER_VALUE
     else:
         fit = _SLOW_LEARNER if LEARNERS[candidates.learner].slow else _ESTIMATOR
         seconds += candidates.count * (fit + n_rows**3 * _FACTORISATION)

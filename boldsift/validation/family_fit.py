@@ -14,7 +14,7 @@ from boldsift.validation.candidates import Candidates
 from boldsift.validation.model import Member, Reduction
 from boldsift.validation.preparation import Preparation, adjusted_for, prepare
 from boldsift.validation.samples import Family, Samples, numbered
-from boldsift.validation.search import Search
+from boldsift.validation.search import Search, refusing
 from boldsift.validation.tuning import Tuning, batches, tune
 
 
@@ -106,9 +106,11 @@ def _other_scores(
 def _fit(name: str, search: Search, preparation: Preparation, splits: list[Split]) -> FamilyFit:
     candidates, n_columns = search.candidates, search.table.shape[1]
     tuning = tune(search, splits)
-    reduction, learner = search.refit(int(tuning.best[0]))
-    known, new = np.split(reduction.apply(search.table), [len(search.train)])
-    pattern = _pattern(search.table[: len(known)], learner.scores(known), preparation)
+    with refusing("estimator", candidates.learner):
+        reduction, learner = search.refit(int(tuning.best[0]))
+        known, new = np.split(reduction.apply(search.table), [len(search.train)])
+        known_scores = learner.scores(known)
+    pattern = _pattern(search.table[: len(known)], known_scores, preparation)
     member = Member(name, preparation, reduction, learner, pattern)
     scores, curve = _other_scores(search, tuning, learner.scores(new))
     selections = search.selection()

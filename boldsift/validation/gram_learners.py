@@ -4,10 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from boldsift.learners.logistic_dual import solve_logistic
 from boldsift.learners.ridge import centre_gram, penalty_unit, ridge_path
 from boldsift.learners.svm_dual import decide, solve_classes, solve_outcomes, vote
 from boldsift.validation.candidates import Candidates
 from boldsift.validation.gram_search import GramScorer
+
+
+def _members(coded: np.ndarray) -> np.ndarray:
+    """Whether each row is of each class."""
+    return coded * [-1, 1] > 0 if coded.shape[2] == 1 else coded > 0
 
 
 class RidgeScorer(GramScorer):
@@ -67,16 +73,49 @@ class SupportVectorScorer(GramScorer):
         known, new = np.split(self._kernels(grams, coded.shape[1]), [coded.shape[1]], axis=1)
         if not self.classify:
             return decide(solve_outcomes(known, coded[..., 0], self.costs), new)
-        if coded.shape[2] == 1:
-            return decide(solve_classes(known, coded * [-1, 1] > 0, self.costs), new)
-        return vote(decide(solve_classes(known, coded > 0, self.costs), new), coded.shape[2])
+        decisions = decide(solve_classes(known, _members(coded), self.costs), new)
+        return decisions if coded.shape[2] == 1 else vote(decisions, coded.shape[2])
+
+
+class LogisticScorer(GramScorer):
+    """Logistic regression at each of several costs."""
+
+    def __init__(self, table: np.ndarray, costs: np.ndarray) -> None:
+        super().__init__(table)
+        self.costs = costs
+
+    def _from_grams(self, grams: np.ndarray, coded: np.ndarray) -> np.ndarray:
+        n_fit = coded.shape[1]
+        known, new = np.split(centre_gram(grams, n_fit), [n_fit], axis=1)
+        return decide(solve_logistic(known, _members(coded), self.costs), new)
+
+
+class NeighbourScorer(GramScorer):
+    """The mean target of the nearest fit rows, for each of several counts; or of all, if fewer."""
+
+    def __init__(self, table: np.ndarray, counts: np.ndarray, classify: bool) -> None:
+        super().__init__(table)
+        self.counts, self.classify = counts, classify
+
+    def _from_grams(self, grams: np.ndarray, coded: np.ndarray) -> np.ndarray:
+        n_fit = coded.shape[1]
+        # A held row's own length adds the same to all its distances.
+        distances = np.einsum("...ii->...i", grams)[:, None, :n_fit] - 2 * grams[:, n_fit:, :n_fit]
+        nearest = distances.argsort(axis=2, kind="stable")
+        votes = np.where(coded > 0, 1.0, -1.0) if self.classify else coded
+        permutations = np.arange(len(coded))[:, None, None]
+        means = [votes[permutations, nearest[..., :count]].mean(axis=2) for count in self.counts]
+        return np.stack(means, axis=1)
 
 
 def gram_scorer(candidates: Candidates, table: np.ndarray) -> GramScorer | None:
     """Make the scorer of the candidates' learner, if it has one."""
     if candidates.is_ridge:
         return RidgeScorer(table, np.array([point["alpha"] for point in candidates.grid], float))
-    if costs := candidates.svm_costs:
-        learner = candidates.new_learner({})
-        return SupportVectorScorer(table, np.array(costs, float), learner, candidates.classify)
-    return None
+    if not len(values := np.array(candidates.gram_values)):
+        return None
+    if candidates.learner == "knn":
+        return NeighbourScorer(table, values, candidates.classify)
+    if candidates.learner == "logistic":
+        return LogisticScorer(table, values)
+    return SupportVectorScorer(table, values, candidates.new_learner({}), candidates.classify)

@@ -1,6 +1,6 @@
 """Scores for every size, candidate and permutation of a split, without an estimator.
 
-Ridge and support vector machines see their rows only through the rows' products with each other.
+Ridge, SVMs, logistic regression and k-NN need only the rows' products with each other.
 """
 
 from abc import ABC, abstractmethod

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
+from boldsift.learners.classifier import class_support
 from boldsift.settings import Settings
 from boldsift.validation.candidates import Candidates
 from boldsift.validation.preparation import Preparation
@@ -64,11 +65,7 @@ class Trained:
             return np.zeros((len(table), self.n_scores))
         if not self.candidates.classify:
             return self.estimator.predict(table)[:, None]
-        if hasattr(self.estimator, "decision_function"):
-            scores = self.estimator.decision_function(table)
-            scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-        else:
-            scores = 2 * self.estimator.predict_proba(table) - 1
+        scores = class_support(self.estimator, table)
         if self.n_scores == 1:
             return scores[:, 1:]
         every_class = np.tile(scores.min(axis=1, keepdims=True) - 1, self.n_scores)

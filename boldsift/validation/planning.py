@@ -22,12 +22,10 @@ SLOW_SCHEME = "5x1"
 _FEW_SHUFFLES = 100
 
 
-def _selector_notices(names: Sequence[str], samples: Samples, families: Sequence[Family]) -> list:
+def _selector_notices(names: Sequence[str], families: Sequence[Family]) -> list:
     notices = []
     flat = [family.name for family in families if family.coordinates is None]
     for name in names:
-        if not (samples.classes or SELECTORS[name].continuous):
-            raise UsageError(f"--selector {name} needs classes, and the target is continuous.")
         if SELECTORS[name].needs_voxels and len(flat) == len(families):
             raise UsageError(
                 f"--selector {name} needs voxel maps, and there are none among the features. "
@@ -85,7 +83,7 @@ def plan_problem(
     controls : mapping of str to ndarray or None
         Tables without brain data, each scored by ridge. ``None`` gives rows of ``n/a``.
     """
-    notices = _selector_notices(settings.selector, samples, families)
+    notices = _selector_notices(settings.selector, families)
     learner = learner_candidates(settings, samples)
     procedures = {
         name or PRIMARY: tuple(with_selector(learner, name, own, settings) for own in families)

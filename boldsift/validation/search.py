@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from boldsift.catalog.learners import LEARNERS
 from boldsift.errors import UsageError
-from boldsift.learners.ridge import DualRidge, centre_gram
+from boldsift.learners.ridge import DualRidge
+from boldsift.learners.span import Span
 from boldsift.progress import track
 from boldsift.selection.univariate import PearsonSelector
 from boldsift.validation.adjustment import residuals_on
@@ -19,13 +21,16 @@ from boldsift.validation.gram_search import Ranker
 from boldsift.validation.model import Reduction, Trained, Weights
 
 
-def _span(table: np.ndarray, n_fit: int) -> tuple[np.ndarray, np.ndarray]:
-    """Give coordinates in the span of the centred fit rows, and the rows' mix for each axis."""
-    gram = centre_gram(table @ table[:n_fit].T, n_fit)
-    values, vectors = np.linalg.eigh(gram[:n_fit])
-    kept = values >= 1e-6 * values[-1]
-    mixes = vectors[:, kept] / np.sqrt(np.maximum(values[kept], np.finfo(np.float32).tiny))
-    return gram @ mixes, mixes
+@contextmanager
+def refusing(option: str, name: str | None) -> Iterator[None]:
+    """Word an estimator's complaint about its parameters or its data."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise UsageError(
+            f"--{option} {name} cannot be fitted here: {str(error).rstrip('.')}. "
+            f"Check [parameters.{name}], or choose another {option}."
+        ) from error
 
 
 class Search:
@@ -93,22 +98,12 @@ class Search:
         reductions: list[Reduction] = []
         for size in reversed(self._sizes):
             selector = self.candidates.new_selector(size, self.offers)
-            try:
+            with refusing("selector", self.candidates.selector):
                 selector.fit(table, labels, groups=self.groups[fit])
-            except (TypeError, ValueError) as error:
-                raise self.refusal("selector", self.candidates.selector, error) from error
             if size != OWN_SIZE and hasattr(selector, "ranking_"):
                 return [Reduction(np.sort(selector.ranking_[:each])) for each in self._sizes]
             reductions.insert(0, self._reduction(selector, table, labels))
         return reductions
-
-    @staticmethod
-    def refusal(option: str, name: str | None, error: Exception) -> UsageError:
-        """Word an estimator's complaint about its parameters or its data."""
-        return UsageError(
-            f"--{option} {name} cannot be fitted here: {error} "
-            f"Check [parameters.{name}], or choose another {option}."
-        )
 
     def selection(self, index: int = 0) -> list[Reduction]:
         """The reductions that all training rows give for one permutation, by size."""
@@ -123,15 +118,12 @@ class Search:
 
     def _trained(self, point: dict, table: np.ndarray, fit: np.ndarray, index: int) -> Trained:
         labels, n_scores = self.labels[index, fit], self.coded.shape[2]
-        try:
-            return Trained(self.candidates, point, table, labels, self.groups[fit], n_scores)
-        except (TypeError, ValueError) as error:
-            raise self.refusal("estimator", self.candidates.learner, error) from error
+        return Trained(self.candidates, point, table, labels, self.groups[fit], n_scores)
 
     def _inputs(self, table: np.ndarray, n_fit: int) -> np.ndarray:
         """A linear learner finds the same model in the span of its rows, in far less time."""
-        is_wide = LEARNERS[self.candidates.learner].linear and table.shape[1] > n_fit
-        return _span(table, n_fit)[0] if is_wide else table
+        is_wide = self.candidates.is_linear and table.shape[1] > n_fit
+        return Span.of(table[:n_fit]).locate(table)[0] if is_wide else table
 
     def _grid_scores(self, inputs: np.ndarray, fit: np.ndarray, index: int) -> np.ndarray:
         if scorer := gram_scorer(self.candidates, inputs):
@@ -139,7 +131,8 @@ class Search:
             return scorer.every_column(known, new, self.coded[[index]][:, fit])[0]
         known, new = np.split(inputs, [len(fit)])
         grid = self.candidates.grid
-        return np.array([self._trained(point, known, fit, index).scores(new) for point in grid])
+        with refusing("estimator", self.candidates.learner):
+            return np.array([self._trained(point, known, fit, index).scores(new) for point in grid])
 
     def _selections_on(self, fit: np.ndarray, which: np.ndarray) -> Iterator[list[Reduction]]:
         if self.candidates.is_univariate:
@@ -186,13 +179,18 @@ class Search:
         if self.candidates.is_ridge:
             ridge = DualRidge(**parameters).fit(table, self.coded[0])
             return reduction, Weights(ridge.coef_, ridge.intercept_)
-        if LEARNERS[self.candidates.learner].linear:
-            coordinates, mixes = _span(table, len(table))
-            estimator = self._trained(parameters, coordinates, self.train, 0).estimator
-            # An SVM votes between pairs of classes, which no single set of weights can express.
-            is_voting = self.coded.shape[2] > 1 and self.candidates.learner == "svm"
-            if estimator is not None and not is_voting:
-                means = table.mean(axis=0, dtype=float)
-                weights = np.atleast_2d(estimator.coef_) @ mixes.T @ (table - means)
-                return reduction, Weights(weights, estimator.intercept_ - weights @ means)
-        return reduction, self._trained(parameters, table, self.train, 0)
+        # An SVM votes between pairs of classes, which no single set of weights can express.
+        is_voting = self.coded.shape[2] > 1 and self.candidates.learner == "svm"
+        if is_voting or not self.candidates.is_linear or np.ptp(self.labels[0]) == 0:
+            return reduction, self._trained(parameters, table, self.train, 0)
+        return reduction, self._weights(parameters, table)
+
+    def _weights(self, parameters: dict, table: np.ndarray) -> Weights:
+        """Fit a linear learner. Our classifiers work from the rows' products already."""
+        if self.candidates.classify or table.shape[1] <= len(table):
+            estimator = self._trained(parameters, table, self.train, 0).estimator
+            return Weights(estimator.coef_, estimator.intercept_)
+        span = Span.of(table)
+        estimator = self._trained(parameters, span.locate(table)[0], self.train, 0).estimator
+        weights = estimator.coef_ @ span.axes
+        return Weights(weights, estimator.intercept_ - weights @ span.centre)

@@ -4,17 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC, SVR
 
 from benchmarks.grid_search import grid_search_scores
 from boldsift.errors import UsageError
+from boldsift.learners.logistic import BalancedLogistic
 from boldsift.learners.ridge import DualRidge, DualRidgeClassifier
 from boldsift.settings import Settings
 from boldsift.validation import Family, Samples, evaluate, fit_fold, fit_model, plan_problem
 from boldsift.validation.permutations import permuted_targets
 
 PENALTIES = {"alpha": Settings().prediction.penalties}
+
+
+class Neighbours(KNeighborsClassifier):
+    def decision_function(self, X):
+        return 2 * self.predict_proba(X)[:, 1] - 1
 
 
 def study(n_rows=60, n_columns=400, n_classes=2, effect=0.8, seed=0):
@@ -49,7 +56,11 @@ def test_dual_ridge_is_scikit_learn_s_ridge_at_a_scaled_penalty(shape):
         ("svm-poly", 2, SVC(kernel="poly", coef0=1, tol=1e-7), {"C": [0.3, 3.0]}),
         ("svm", 0, SVR(kernel="linear", tol=1e-7), {"C": [0.003, 0.03]}),
         ("svm-rbf", 0, SVR(tol=1e-7), {"C": [0.3, 3.0]}),
-        ("logistic", 2, LogisticRegression(tol=1e-5), {"C": [0.003, 0.3]}),
+        ("logistic", 2, BalancedLogistic(), {"C": [0.003, 0.3]}),
+        ("knn", 2, Neighbours(), {"n_neighbors": [7, 4]}),
+        ("knn", 0, KNeighborsRegressor(), {"n_neighbors": [7, 4, 1]}),
+        ("svm", 0, SVR(kernel="linear", tol=1e-7), {"C": [0.003, 0.03], "epsilon": [0.3]}),
+        ("svm", 2, SVC(tol=1e-7), {"C": [0.3, 3.0], "kernel": ["rbf"]}),
     ],
 )
 def test_predictions_equal_those_of_grid_search(name, n_classes, learner, grid):
@@ -60,9 +71,7 @@ def test_predictions_equal_those_of_grid_search(name, n_classes, learner, grid):
         selector="pearson",
         estimator=name,
         prediction={"sizes": (5, 60, 400), "inner_folds": 4},
-        parameters={}
-        if name == "ridge"
-        else {name: grid | ({"tol": 1e-7} if name == "logistic" else {})},
+        parameters={} if name == "ridge" else {name: grid},
     )
     problem = plan_problem(settings, samples, [family])
     for index, fold in enumerate(problem.folds[:2]):
@@ -82,6 +91,11 @@ def test_predictions_equal_those_of_grid_search(name, n_classes, learner, grid):
         (2, {"selector": "overlap"}),
         (2, {"estimator": "svm"}),
         (3, {"estimator": "svm", "selector": "anova"}),
+        (2, {"estimator": "logistic"}),
+        (3, {"estimator": "logistic", "selector": "anova"}),
+        (3, {"estimator": "knn"}),
+        (2, {"estimator": "knn", "selector": "pearson"}),
+        (0, {"estimator": "knn", "selector": "pearson"}),
     ],
 )
 def test_a_permutation_equals_the_whole_procedure_on_shuffled_targets(n_classes, options):
@@ -139,6 +153,26 @@ def test_the_family_with_the_signal_gets_the_weight(combine):
     assert evaluation.weights["brain"] > 0.85
     assert evaluation.row("primary", "auc").p_value == 0.01
     assert ("noise" in evaluation.models) == (combine == "blend")
+
+
+@pytest.mark.parametrize("n_classes", [2, 0])
+def test_noise_does_not_dilute_the_signal_after_a_slow_selector(n_classes):
+    samples, signal = study(60, 100, n_classes, effect=1.5)
+    noise = [replace(study(60, 100, effect=0, seed=seed)[1], name=str(seed)) for seed in (1, 2)]
+    places = np.argwhere(np.ones((5, 5, 4)))
+    families = [replace(family, coordinates=places) for family in (signal, *noise)]
+    settings = Settings(selector="slic-pls", estimator="svm", permutations=1)
+    problem = plan_problem(settings, samples, families)
+    evaluation, metric = run(problem), "auc" if n_classes else "r2"
+    assert evaluation.weights["brain"] > 0.7
+    assert evaluation.row("primary", metric).value > evaluation.row("brain", metric).value - 0.1
+
+    # The weights, like the rest of the model, come from the training people alone.
+    fold, values = problem.folds[0], signal.values.copy()
+    values[fold.test] = 0
+    changed = replace(problem, families=(replace(families[0], values=values), *families[1:]))
+    gains = [[each.gain for each in fit_model(own, fold).members] for own in (problem, changed)]
+    assert gains[0] == gains[1]
 
 
 def test_a_rare_class_is_not_favoured_or_ignored():
@@ -214,6 +248,8 @@ def test_a_family_that_never_varies_scores_chance():
         ({"selector": "pearson", "parameters": {"pearson": {"k": 1}}}, "has no 'k'"),
         ({"estimator": "anfis"}, "cannot predict classes"),
         ({"estimator": "svm", "parameters": {"svm": {"C": -1}}}, "cannot be fitted"),
+        ({"estimator": "logistic", "parameters": {"logistic": {"C": 0}}}, "cannot be fitted"),
+        ({"estimator": "knn", "parameters": {"knn": {"n_neighbors": 50}}}, "cannot be fitted"),
         ({"parameters": {"ridge": {"alpha": 0}}}, "above 0"),
         ({"cv": "site"}, "--site"),
     ],
