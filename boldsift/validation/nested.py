@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from boldsift.catalog.learners import LEARNERS
-from boldsift.validation.candidates import Candidates, ridge_candidates
+from boldsift.validation.blending import Blend, blend
+from boldsift.validation.candidates import Candidates, ridge_candidates, with_selector
 from boldsift.validation.family_fit import FamilyFit, Task, fit_family
 from boldsift.validation.folds import Fold, inner_folds
 from boldsift.validation.model import Model, estimator_of, has_reference
 from boldsift.validation.permutations import permuted_targets
 from boldsift.validation.problem import PRIMARY, Problem
 from boldsift.validation.samples import Family, Samples
-from boldsift.validation.tuning import family_weights, thresholds
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,36 +60,26 @@ def _task(problem: Problem, fold: Fold, targets: np.ndarray) -> Task:
     return Task(problem.samples, fold.train, fold.test, targets[:, fold.train], splits, settings)
 
 
-def _fit_families(
+def _fit_procedures(
     problem: Problem, task: Task, procedures: Sequence[tuple[Candidates, ...]]
-) -> list[tuple[FamilyFit, ...]]:
-    """Fit each procedure in each family."""
+) -> list[tuple[tuple[FamilyFit, ...], Blend]]:
+    """Fit each procedure in each family, and combine its families."""
+    fitted = list(procedures)
+    if any(map(problem.needs_stand_in, procedures)):
+        ridge = ridge_candidates(problem.settings, bool(problem.samples.classes))
+        fitted.append(
+            tuple(with_selector(ridge, None, own, problem.settings) for own in problem.families)
+        )
     is_weighed = any(problem.blending(procedure) != "equal" for procedure in procedures)
     by_family = [
         fit_family(family, candidates, task, is_weighed)
-        for family, *candidates in zip(problem.families, *procedures, strict=True)
+        for family, *candidates in zip(problem.families, *fitted, strict=True)
     ]
-    return list(zip(*by_family, strict=True))
-
-
-class _Blend(NamedTuple):
-    """Families combined. The first axis of each array is the permutation."""
-
-    shares: np.ndarray
-    gains: np.ndarray
-    offsets: np.ndarray
-    scores: np.ndarray
-
-
-def _blend(fits: Sequence[FamilyFit], task: Task, combine: str = "equal") -> _Blend:
-    shares, gains = family_weights([fit.tuning for fit in fits], task.coded, combine)
-    gains = gains * task.scales
-    offsets = np.broadcast_to(task.centres[..., None], (len(gains), 1, task.samples.n_scores))
-    if task.samples.classes and fits[0].candidates.is_ridge:
-        inner = np.einsum("lf,flnk->lnk", gains, [fit.tuning.scores for fit in fits])
-        offsets = -thresholds(inner, task.coded)
-    scores = np.einsum("lf,flnk->lnk", gains, [fit.scores for fit in fits]) + offsets
-    return _Blend(shares, gains, offsets, scores)
+    every_fit, results = list(zip(*by_family, strict=True)), []
+    for procedure, fits in zip(procedures, every_fit, strict=False):
+        stand_ins = every_fit[-1] if problem.needs_stand_in(procedure) else ()
+        results.append((fits, blend(fits, task, problem.blending(procedure), stand_ins)))
+    return results
 
 
 def _choice(procedure: str, fit: FamilyFit, weight: float, task: Task) -> Choice:
@@ -111,9 +101,8 @@ def _choice(procedure: str, fit: FamilyFit, weight: float, task: Task) -> Choice
 
 def _fit_brain(problem: Problem, task: Task) -> FoldResult:
     result = FoldResult()
-    every_fit = _fit_families(problem, task, list(problem.procedures.values()))
-    for name, fits in zip(problem.procedures, every_fit, strict=True):
-        weights, _, _, scores = _blend(fits, task, problem.blending(problem.procedures[name]))
+    fitted = _fit_procedures(problem, task, list(problem.procedures.values()))
+    for name, (fits, (weights, _, _, scores)) in zip(problem.procedures, fitted, strict=True):
         result.choices += [_choice(name, f, w, task) for f, w in zip(fits, weights[0], strict=True)]
         if len(problem.procedures) > 1:
             result.scores[f"selector-{name}"] = scores
@@ -121,7 +110,7 @@ def _fit_brain(problem: Problem, task: Task) -> FoldResult:
             continue
         result.scores[PRIMARY] = scores
         if problem.combine == "blend":
-            result.scores |= {fit.member.name: _blend([fit], task).scores for fit in fits}
+            result.scores |= {fit.member.name: blend([fit], task).scores for fit in fits}
         leader = fits[weights[0].argmax()]
         if has_reference(leader.member.learner):
             deviations = [estimator_of(f.member.learner).deviation(f.test_inputs) for f in fits]
@@ -142,7 +131,7 @@ def _fit_control(problem: Problem, name: str, table: np.ndarray, task: Task) -> 
     options = problem.settings.prediction.model_copy(update={"standardise": True})
     settings = problem.settings.model_copy(update={"prediction": options})
     task = replace(task, settings=settings)
-    return _blend(fit_family(Family(name, table), [ridge], task, False), task).scores
+    return blend(fit_family(Family(name, table), [ridge], task, False), task).scores
 
 
 def fit_fold(problem: Problem, index: int) -> FoldResult:
@@ -176,8 +165,7 @@ def fit_model(problem: Problem, fold: Fold | None = None) -> Model:
     fold = fold or Fold(0, -1, problem.folds[0].partition)
     task = _task(problem, fold, problem.samples.target[None])
     task = replace(task, test=task.test[:0])
-    (fits,) = _fit_families(problem, task, [problem.primary])
-    shares, gains, offsets, _ = _blend(fits, task, problem.blending(problem.primary))
+    fits, (shares, gains, offsets, _) = _fit_procedures(problem, task, [problem.primary])[0]
     members = tuple(
         replace(fit.member, weight=float(share), gain=float(gain))
         for fit, share, gain in zip(fits, shares[0], gains[0], strict=True)

@@ -42,14 +42,17 @@ class Problem:
     def blending(self, procedure: tuple[Candidates, ...]) -> Literal["blend", "choose", "equal"]:
         """How a procedure's families are combined. Equal weights need no inner folds.
 
-        They are used where inner folds would be too slow, would need the patients that a
-        one-class learner must not see, or have been seen by a selector that is fitted once.
+        They are used where inner folds would be too slow, or would need the patients that a
+        one-class learner must not see.
         """
         learner = LEARNERS[procedure[0].learner]
-        is_blind = learner.slow or learner.one_class or any(c.selects_once for c in procedure)
-        if len(procedure) == 1 or (self.combine == "blend" and is_blind):
+        if len(procedure) == 1 or (self.combine == "blend" and (learner.slow or learner.one_class)):
             return "equal"
         return self.combine
+
+    def needs_stand_in(self, procedure: tuple[Candidates, ...]) -> bool:
+        """Whether another model must weigh the families, as a selector has seen the inner folds."""
+        return self.blending(procedure) == "blend" and any(c.selects_once for c in procedure)
 
     @property
     def is_pooled(self) -> bool:
