@@ -12,7 +12,14 @@ from typing import Any
 
 from boldsift.dataset.cohort import FeatureSet
 from boldsift.dataset.derivatives import setting
-from boldsift.dataset.names import OWN_SPACES, RUN_ENTITIES, Entities, natural_order, stem
+from boldsift.dataset.names import (
+    OWN_SPACES,
+    RUN_ENTITIES,
+    Entities,
+    natural_order,
+    space_name,
+    stem,
+)
 from boldsift.dataset.stored import Place, StoredFeature
 from boldsift.errors import BadDataError, UsageError
 from boldsift.settings import DEFAULT_SPACE, Settings
@@ -36,7 +43,7 @@ class Family:
 
 
 def _made_with(file: StoredFeature) -> dict[str, Any]:
-    return {"output_space": file.entities.get("space"), **file.description["Settings"]}
+    return {"output_space": space_name(file.entities), **file.description["Settings"]}
 
 
 def _people(files: Iterable[StoredFeature]) -> set[str]:

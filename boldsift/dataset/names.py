@@ -72,3 +72,8 @@ def safe_label(text: str) -> str:
     if letters and letters == text:
         return text
     return f"{letters}X{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+
+def space_name(entities: Mapping[str, str]) -> str:
+    """Give the ``--output-space`` that chooses a file."""
+    return entities.get("space", "native")

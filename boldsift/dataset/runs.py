@@ -18,6 +18,7 @@ from boldsift.dataset.names import (
     natural_order,
     run_entities,
     same_label,
+    space_name,
     stem,
 )
 from boldsift.dataset.records import ParcelRun, PreparedRun, RawRun, Scan
@@ -41,10 +42,6 @@ def kind_of(file: File) -> Kind | None:
     is_series = (file.suffix, file.extension) == ("timeseries", ".tsv")
     is_mean = entities.get("stat", "mean") == "mean"
     return "parcels" if is_series and is_mean and {"atlas", "seg"} & set(entities) else None
-
-
-def _space_name(file: File) -> str:
-    return file.entities.get("space", "native")
 
 
 def _space_rank(file: File) -> tuple[object, ...]:
@@ -180,13 +177,13 @@ class RunReader:
 
     def _in_one_space(self, files: Sequence[File]) -> list[File]:
         wanted = self.settings.output_space
-        spaces = sorted(set(map(_space_name, files)))
+        spaces = sorted({space_name(file.entities) for file in files})
         if wanted != DEFAULT_SPACE and wanted not in spaces:
             raise UsageError(
                 f"{files[0].folder} has no data in the space {wanted}, and preprocessed data is "
                 f"not registered again. Choose --output-space among: {', '.join(spaces)}."
             )
-        best = min(files, key=lambda file: (_space_name(file) != wanted, _space_rank(file)))
+        best = min(files, key=lambda file: (space_name(file.entities) != wanted, _space_rank(file)))
         others = [file for file in files if file is not best]
         return [best, *(file for file in others if _place(file.entities) == _place(best.entities))]
 
