@@ -50,8 +50,9 @@ def time_courses(run: Reduction, components: np.ndarray) -> np.ndarray:
 
 
 def own_maps(run: Reduction, courses: np.ndarray) -> np.ndarray:
-    """Regress each voxel of a run on its components' time courses."""
-    weights = np.linalg.pinv(np.nan_to_num(courses), rcond=1e-6) @ run.courses
+    """Regress each voxel of a run on its components' time courses and a constant."""
+    centred = np.nan_to_num(courses - courses.mean(axis=0))
+    weights = np.linalg.pinv(centred, rcond=1e-6) @ run.courses
     return weights.astype(np.float32) @ run.maps
 
 
@@ -123,6 +124,8 @@ class GroupICA(TransformerMixin, BaseEstimator):
         """Find the group's components. ``y`` is never read."""
         check_scalar(self.n_components, "n_components", Integral, min_val=1)
         check_scalar(self.n_restarts, "n_restarts", Integral, min_val=2)
+        if self.participant_components is not None:
+            check_scalar(self.participant_components, "participant_components", Integral, min_val=1)
         # Spare dimensions let each restart choose its own PCA, which unsettles surplus components.
         subspace = group_subspace(self._runs_to_fit(X), 2 * self.n_components + 10)
         if not len(subspace):
@@ -149,7 +152,10 @@ class GroupICA(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Give the volumes x components time courses: a list, or one array for one array."""
+        """Give the volumes x components time courses: a list, or one array for one array.
+
+        Each volume is projected alone, so a run that is not centred adds a constant to each course.
+        """
         check_is_fitted(self)
         courses = [time_courses(run, self.components_) for run in self._runs_to_project(X)]
         return courses if _is_group(X) else courses[0]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from boldsift.features.connectivity import fisher_z
 from boldsift.features.ica_runs import Paradigm
 
 _FAST_HERTZ = 0.1
@@ -58,7 +59,7 @@ class RunCourses:
 
     def connectivity(self) -> np.ndarray:
         """Give the Fisher z of the correlation between each two components."""
-        return np.arctanh(np.clip(_correlations(self.values, self.values), -0.999999, 0.999999))
+        return fisher_z(_correlations(self.values, self.values))
 
     def fast_power(self) -> np.ndarray:
         """Give each component's share of power above 0.1 Hz; NaN for uneven volume times."""

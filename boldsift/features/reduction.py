@@ -25,7 +25,7 @@ def leading_axes(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Give up to ``count`` eigenvalues and eigenvectors, largest first, above rounding error."""
     values, vectors = np.linalg.eigh(gram.astype(float))
     values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
-    real = values > _NEGLIGIBLE * max(values[0], 0)
+    real = values > _NEGLIGIBLE * values.max(initial=0)
     return values[real], vectors[:, real]
 
 

@@ -73,6 +73,20 @@ def test_unseen_people_keep_their_amplitude_and_get_their_own_maps(planted):
     assert match_components(maps, own)[1].min() > 0.9
 
 
+def test_a_runs_baseline_does_not_reach_its_own_maps(planted):
+    runs = planted[2]
+    model = GroupICA(N_NETWORKS, n_restarts=2).fit(runs)
+    run = runs[0] + np.random.default_rng(0).uniform(500, 1500, runs[0].shape[1])
+    design = np.column_stack([model.transform(runs[0]), np.ones(len(run))])
+    expected = np.linalg.lstsq(design, run)[0][:-1]
+    np.testing.assert_allclose(model.back_reconstruct(run), expected, atol=1e-3)
+
+
+def test_constant_runs_are_refused():
+    with pytest.raises(ValueError, match="does not vary"):
+        GroupICA(2).fit([np.ones((10, 20))] * 2)
+
+
 def test_threads_do_not_change_the_result(planted, monkeypatch):
     fits = []
     for threads in "13":
