@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from boldsift.features.arrays import as_columns
 from boldsift.preprocessing.denoising import Denoiser, kept_span, make_denoiser, multiply_kept
 
 _BLOCK = 16_384
@@ -22,6 +23,7 @@ def alff(
     Parameters
     ----------
     series : ndarray of shape (n_volumes, n_series)
+        A series with NaN in a kept volume gets NaN.
     repetition_time : float
         In seconds.
     denoiser : Denoiser, optional
@@ -29,7 +31,7 @@ def alff(
     band : tuple of float
         The low frequencies, in Hz, with both ends.
     ceiling : float
-        Where fALFF's denominator stops, in Hz, unless Nyquist is lower.
+        Where fALFF's denominator stops, in Hz, unless Nyquist is lower. Not below the band's end.
 
     Returns
     -------
@@ -38,6 +40,11 @@ def alff(
     falff : ndarray of shape (n_series,)
         The summed amplitude in the band over that up to the ceiling; NaN for a constant series.
     """
+    series = as_columns(series, "series", len(denoiser.kept) if denoiser else None)
+    if not repetition_time > 0:
+        raise ValueError(f"repetition_time must be above 0, not {repetition_time}")
+    if band[1] > ceiling:
+        raise ValueError(f"the band ends at {band[1]:g} Hz, above the ceiling of {ceiling:g} Hz")
     denoiser = denoiser or make_denoiser(np.arange(len(series)) * repetition_time)
     inside = denoiser.kept[kept_span(denoiser.kept)]
     frequencies = np.round(np.fft.rfftfreq(len(inside), repetition_time)[1:], 9)

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from boldsift.features.arrays import as_columns
+
 MEASURES = ("correlation", "regression", "multivariate", "semipartial", "partial", "tangent")
 _SMALLEST_EIGENVALUE = 1e-3
+_SINGULAR = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +42,18 @@ def connectivity_matrix(
         For the last four measures. By default, see :func:`estimate_shrinkage`.
     """
     _check(measure, MEASURES)
+    series = as_columns(series, "series").astype(float, copy=False)
     usable = varies(series)
     result = np.full((len(usable), len(usable)), np.nan)
     if not usable.any():
         return Connectivity(result)
-    sources, spread = standardise(np.asarray(series, float)[:, usable])
+    sources, spread = standardise(series[:, usable])
     correlation = _correlation(sources)
     if measure in ("correlation", "regression"):
         values, shrinkage = correlation, 0.0
     else:
-        if shrinkage is None:
-            shrinkage = estimate_shrinkage(correlation, degrees_of_freedom or len(series) - 1)
-        values = _conditional(_shrunk(correlation, shrinkage), measure)
+        shrunk, shrinkage = _shrink(correlation, degrees_of_freedom or len(series) - 1, shrinkage)
+        values = _conditional(shrunk, measure)
     if measure in ("regression", "multivariate"):
         values = values * spread / spread[:, None]
     result[np.ix_(usable, usable)] = values
@@ -70,21 +73,27 @@ def seed_connectivity(
     ----------
     seeds : ndarray of shape (n_volumes, n_seeds)
     series : ndarray of shape (n_volumes, n_voxels)
+        A seed or voxel that is constant or has gaps gets NaN, and takes no part.
     measure, degrees_of_freedom, shrinkage
         As for :func:`connectivity_matrix`, without ``tangent``. The other seeds are what
         ``multivariate``, ``semipartial`` and ``partial`` hold constant.
     """
     _check(measure, MEASURES[:-1])
-    sources, source_spread = standardise(np.asarray(seeds, float))
+    series = as_columns(series, "series")
+    seeds = as_columns(seeds, "seeds", len(series)).astype(float, copy=False)
+    usable = varies(seeds)
+    result = np.full((len(usable), series.shape[1]), np.nan)
+    if not usable.any():
+        return Connectivity(result)
+    sources, source_spread = standardise(seeds[:, usable])
     targets, target_spread = standardise(series)
     values = (sources.T.astype(targets.dtype) @ targets).astype(float) / len(series)
     if measure in ("correlation", "regression"):
         shrinkage = 0.0
     else:
         correlation = _correlation(sources)
-        if shrinkage is None:
-            shrinkage = estimate_shrinkage(correlation, degrees_of_freedom or len(series) - 1)
-        precision = np.linalg.inv(_shrunk(correlation, shrinkage))
+        shrunk, shrinkage = _shrink(correlation, degrees_of_freedom or len(series) - 1, shrinkage)
+        precision = np.linalg.inv(shrunk)
         cross = (1 - shrinkage) * values
         values = precision @ cross
         unexplained = np.maximum(1 - np.sum(values * cross, axis=0), 1e-12)
@@ -94,7 +103,8 @@ def seed_connectivity(
             values = values / np.sqrt(values**2 + unexplained)
     if measure in ("regression", "multivariate"):
         values = values * target_spread / source_spread[:, None]
-    return Connectivity(np.where(target_spread > 0, values, np.nan), shrinkage)
+    result[usable] = np.where(target_spread > 0, values, np.nan)
+    return Connectivity(result, shrinkage)
 
 
 def estimate_shrinkage(correlation: np.ndarray, degrees_of_freedom: int) -> float:
@@ -142,8 +152,19 @@ def _correlation(standardised: np.ndarray) -> np.ndarray:
     return correlation
 
 
-def _shrunk(correlation: np.ndarray, shrinkage: float) -> np.ndarray:
-    return (1 - shrinkage) * correlation + shrinkage * np.eye(len(correlation))
+def _shrink(
+    correlation: np.ndarray, degrees_of_freedom: int, shrinkage: float | None
+) -> tuple[np.ndarray, float]:
+    """Mix the identity into a matrix that will be inverted; also give its weight."""
+    if degrees_of_freedom < 1:
+        raise ValueError(f"degrees_of_freedom must be at least 1, not {degrees_of_freedom}.")
+    if shrinkage is None:
+        shrinkage = estimate_shrinkage(correlation, degrees_of_freedom)
+    elif not 0 <= shrinkage <= 1:
+        raise ValueError(f"shrinkage must be from 0 to 1, not {shrinkage}.")
+    elif shrinkage == 0 and np.linalg.eigvalsh(correlation)[0] < _SINGULAR:
+        raise ValueError("The series depend on each other, so shrinkage must be above 0.")
+    return (1 - shrinkage) * correlation + shrinkage * np.eye(len(correlation)), shrinkage
 
 
 def _conditional(correlation: np.ndarray, measure: str) -> np.ndarray:

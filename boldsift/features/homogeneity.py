@@ -14,21 +14,27 @@ def reho(bold: np.ndarray, mask: np.ndarray) -> np.ndarray:
     Parameters
     ----------
     bold : ndarray of shape (x, y, z, n_volumes)
-        Unsmoothed data. Tied values share their mean rank.
+        Unsmoothed data, finite in the mask. Tied values share their mean rank.
     mask : ndarray of shape (x, y, z)
+        0 and NaN are outside.
 
     Returns
     -------
     ndarray of shape (x, y, z)
         Raw W, from 0 to 1; 0 outside the mask.
     """
-    bold, mask = np.asarray(bold), np.asarray(mask) != 0
+    bold, mask = np.asarray(bold), np.nan_to_num(mask) != 0
     if bold.ndim != 4 or bold.shape[:3] != mask.shape or bold.shape[3] < 2:
         raise ValueError(
             f"bold must be the mask's shape {mask.shape} by 2 or more volumes, not {bold.shape}."
         )
+    values = bold[mask].T
+    if not np.isfinite(values).all():
+        raise ValueError(
+            "bold must be finite in the mask. Leave out the voxels or volumes with NaN."
+        )
     result = np.zeros(mask.shape)
-    result[mask] = concordance(bold[mask].T, mask)
+    result[mask] = concordance(values, mask)
     return result
 
 

@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from boldsift.features.arrays import as_columns
 from boldsift.parallel import thread_map
 
 _BLOCK = 256
@@ -25,12 +26,10 @@ def laam(patterns: np.ndarray, series: np.ndarray) -> np.ndarray:
     ndarray of shape (n_series,)
         h, which is 0 for a stored pattern, and NaN for a series that is not finite.
     """
-    stored, series = _columns(np.asarray(patterns, float)), _columns(np.asarray(series))
-    if len(stored) != len(series) or not stored.size or not np.isfinite(stored).all():
-        raise ValueError(
-            f"patterns {stored.shape} must be finite, not empty, and as long in time as series "
-            f"{series.shape}."
-        )
+    stored = as_columns(patterns, "patterns").astype(float)
+    series = as_columns(series, "series", len(stored))
+    if not stored.size or not np.isfinite(stored).all():
+        raise ValueError("patterns must be finite, and at least one.")
     memory = np.full((len(stored), len(stored)), -np.inf)
     for pattern in np.ascontiguousarray(stored.T):
         np.maximum(memory, pattern[:, None] - pattern, out=memory)
@@ -49,10 +48,6 @@ def laam(patterns: np.ndarray, series: np.ndarray) -> np.ndarray:
 
     thread_map(recall, range(0, len(errors), _BLOCK))
     return errors
-
-
-def _columns(array: np.ndarray) -> np.ndarray:
-    return array[:, None] if array.ndim == 1 else array
 
 
 @numba.njit(cache=True, nogil=True)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import linalg
 from sklearn.covariance import oas
@@ -85,3 +86,35 @@ def test_the_eigenvariate_is_the_first_singular_vector_signed_as_the_mean(n_voxe
     found = summarise_region(voxels, "eigenvariate")
     np.testing.assert_allclose(abs(found), abs(left[:, 0]) * strengths[0] / np.sqrt(n_voxels))
     assert np.corrcoef(found, voxels.mean(axis=1))[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("measure", MEASURES[:-1])
+def test_constant_and_missing_seeds_change_no_other_map(measure):
+    seeds, voxels = np.hsplit(mixed(5, 50, 6), [2])
+    padded = np.column_stack([np.full(50, 0.1), seeds, np.full(50, np.nan)])
+    values = seed_connectivity(padded, voxels, measure).values
+    assert np.isnan(values[[0, -1]]).all()
+    np.testing.assert_allclose(values[1:-1], seed_connectivity(seeds, voxels, measure).values)
+
+
+@pytest.mark.parametrize("given_as", [np.asarray, np.ndarray.tolist, pd.DataFrame])
+def test_integers_of_a_wide_range_give_pearsons_r(given_as):
+    series = np.random.default_rng(0).integers(-30_000, 30_000, (40, 3), np.int16)
+    expected = np.corrcoef(series.T)
+    np.testing.assert_allclose(connectivity_matrix(given_as(series)).values, expected)
+    from_seed = seed_connectivity(given_as(series[:, 0]), given_as(series))
+    np.testing.assert_allclose(from_seed.values, expected[:1])
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "reason"),
+    [
+        ((9, 3, 3), {}, "vector or a matrix"),
+        ((30, 3), {"shrinkage": 2}, "from 0 to 1"),
+        ((30, 3), {"degrees_of_freedom": -1}, "at least 1"),
+        ((3, 4), {"shrinkage": 0}, "depend on each other"),
+    ],
+)
+def test_what_has_no_partial_correlation_is_refused(shape, options, reason):
+    with pytest.raises(ValueError, match=reason):
+        connectivity_matrix(np.random.default_rng(0).normal(size=shape), "partial", **options)

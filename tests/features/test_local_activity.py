@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import signal, stats
 
@@ -46,6 +47,15 @@ def test_reho_refuses_a_mask_of_another_shape():
         reho(np.zeros((3, 3, 3, 5)), np.ones((3, 3, 4)))
 
 
+def test_reho_takes_nan_only_outside_the_mask():
+    bold, mask = np.random.default_rng(0).normal(size=(3, 3, 3, 9)), np.ones((3, 3, 3))
+    bold[0] = np.nan
+    with pytest.raises(ValueError, match="finite"):
+        reho(bold, mask)
+    mask[0] = np.nan
+    np.testing.assert_allclose(reho(bold, mask), kendall_w(bold, mask == 1))
+
+
 @pytest.mark.parametrize("n", [100, 151, 200])
 @pytest.mark.parametrize("step", [0.8, 2.0, 3.0])
 def test_alff_equals_the_fourier_amplitudes(n, step):
@@ -75,3 +85,24 @@ def test_censored_alff_equals_the_lomb_scargle_periodogram(seed):
     series[~kept] = 1e6
     expected = [[low.mean()], [low.sum() / amplitudes.sum()]]
     np.testing.assert_allclose(alff(series, 2.0, denoiser), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("given_as", [np.asarray, list, pd.DataFrame])
+def test_alff_of_one_frequency_is_a_sinusoids_amplitude(given_as):
+    series = np.rint(2000 + 1000 * np.cos(2 * np.pi * 0.05 * (np.arange(200) * 2.0 + 1)))
+    found, _ = alff(given_as(series.astype(np.uint16)), 2, band=(0.05, 0.05))
+    assert found == pytest.approx([1000], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ((0,), "repetition_time"),
+        ((2000,), "no frequency"),
+        ((1, None, (0.01, 0.4)), "above the ceiling"),
+        ((1, make_denoiser(np.arange(50.0))), "50 rows"),
+    ],
+)
+def test_alff_refuses_what_does_not_fit_the_run(arguments, reason):
+    with pytest.raises(ValueError, match=reason):
+        alff(np.ones((60, 2)), *arguments)
