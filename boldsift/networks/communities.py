@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from boldsift.features.arrays import as_labels
 from boldsift.networks.thresholds import as_adjacency
 
 _RESTARTS = 10
@@ -29,14 +30,17 @@ def find_communities(adjacency: np.ndarray, random_state: int = 0) -> np.ndarray
 
 
 def modularity(adjacency: np.ndarray, labels: np.ndarray) -> float:
-    """Compute Newman's Q of a partition; 0 for a graph with no edges."""
+    """Compute Newman's Q from each node's community; 0 for a graph with no edges."""
     gains = _modularity_matrix(as_adjacency(adjacency, weighted=True))
+    labels = as_labels(labels, "labels", len(gains))
     return float(gains[np.equal.outer(labels, labels)].sum())
 
 
 def participation(adjacency: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Compute how evenly each node's edges spread over communities; 0 for an isolated node."""
-    towards = as_adjacency(adjacency, weighted=True) @ np.equal.outer(labels, np.unique(labels))
+    adjacency = as_adjacency(adjacency, weighted=True)
+    labels = as_labels(labels, "labels", len(adjacency))
+    towards = adjacency @ np.equal.outer(labels, np.unique(labels))
     total = towards.sum(axis=1)
     shares = towards / np.where(total > 0, total, 1)[:, None]
     return np.where(total > 0, 1 - np.sum(shares**2, axis=1), 0)

@@ -23,6 +23,8 @@ def small_worldness(adjacency: np.ndarray, n_random: int = 10, random_state: int
         How many random graphs with the same degrees to average.
     random_state : int
     """
+    if n_random < 0:
+        raise ValueError(f"n_random must be 0 or more, not {n_random}.")
     linked = as_adjacency(adjacency, weighted=False).astype(np.int8)
     if not (linked.any() and n_random):
         return np.nan

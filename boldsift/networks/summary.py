@@ -83,6 +83,8 @@ def sweep_thresholds(
     n_random, random_state
         As for :func:`describe_graph`.
     """
+    if np.ndim(thresholds) != 1 or not len(thresholds) or (np.diff(thresholds) <= 0).any():
+        raise ValueError(f"thresholds must be a sequence of rising numbers, not {thresholds}.")
     graphs = [
         describe_graph(
             threshold_graph(correlation, threshold, by, weighted), weighted, n_random, random_state

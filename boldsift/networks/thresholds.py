@@ -11,8 +11,9 @@ def threshold_graph(
     Parameters
     ----------
     correlation : ndarray of shape (n_nodes, n_nodes)
-        Symmetric.
+        Symmetric. The diagonal is ignored, and NaN is no edge.
     threshold : float
+        From 0; at most 1 for ``cost`` and ``r``.
     by : {"cost", "r", "z"}
         ``cost`` keeps that share of all pairs, ties going to the earlier pair; ``r`` and ``z``
         keep what is above that correlation or Fisher z.
@@ -21,9 +22,12 @@ def threshold_graph(
     """
     if by not in ("cost", "r", "z"):
         raise ValueError(f"by must be cost, r or z, not {by!r}.")
-    upper = ~np.tri(len(correlation), dtype=bool)
-    values = np.asarray(correlation, float)[upper]
-    values = np.where(values > 0, values, 0)
+    highest = np.inf if by == "z" else 1
+    if not 0 <= threshold <= highest:
+        raise ValueError(f"A threshold by {by} must be from 0 to {highest}, not {threshold}.")
+    positive = as_adjacency(np.fmax(np.asarray(correlation, float), 0), weighted=True)
+    upper = ~np.tri(len(positive), dtype=bool)
+    values = positive[upper]
     if by == "cost":
         keep = _largest(values, int(threshold * len(values) + 0.5))
     else:
@@ -36,17 +40,19 @@ def threshold_graph(
 def as_adjacency(matrix: np.ndarray, weighted: bool) -> np.ndarray:
     """Check an undirected graph, and return a float copy without self-loops."""
     adjacency = np.array(matrix, float, order="C")
-    if adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1]:
-        raise ValueError(f"The adjacency matrix must be square, not of shape {adjacency.shape}.")
+    if adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1] or not adjacency.size:
+        raise ValueError(
+            f"A graph's matrix must be square and not empty, not of shape {adjacency.shape}."
+        )
     np.fill_diagonal(adjacency, 0)
-    if not 0 <= adjacency.min(initial=0) <= adjacency.max(initial=0) < np.inf:
+    if not 0 <= adjacency.min() <= adjacency.max() < np.inf:
         raise ValueError("Edges must be finite and not negative. Use threshold_graph first.")
     if not weighted:
         np.sign(adjacency, out=adjacency)
     if np.array_equal(adjacency, adjacency.T):
         return adjacency
-    if not np.allclose(adjacency, adjacency.T, atol=0):
-        raise ValueError("The adjacency matrix must be symmetric: graphs are undirected.")
+    if not np.allclose(adjacency, adjacency.T, atol=1e-6 * adjacency.max()):
+        raise ValueError("A graph's matrix must be symmetric: graphs are undirected.")
     return (adjacency + adjacency.T) / 2
 
 

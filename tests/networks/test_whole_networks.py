@@ -1,5 +1,6 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 from boldsift.networks import (
@@ -7,9 +8,11 @@ from boldsift.networks import (
     find_communities,
     graph_metrics,
     modularity,
+    participation,
     small_worldness,
     sweep_thresholds,
     threshold_graph,
+    write_graphml,
 )
 from boldsift.networks.small_world import rewire
 
@@ -78,3 +81,47 @@ def test_disconnected_and_empty_graphs_have_their_documented_values():
     empty = describe_graph(np.zeros((4, 4))).network
     assert empty["modularity"] == empty["transitivity"] == empty["global_efficiency"] == 0
     assert np.isnan(empty["small_worldness"]) and np.isnan(empty["path_length"])
+
+
+def test_a_region_without_correlations_is_isolated():
+    correlation = CORRELATION.copy()
+    correlation[0] = correlation[:, 0] = np.nan
+    adjacency = threshold_graph(pd.DataFrame(correlation), 0.3, "r")
+    assert not adjacency[0].any()
+    np.testing.assert_array_equal(adjacency[1:, 1:], CORRELATION[1:, 1:] - np.eye(39) > 0.3)
+
+
+@pytest.mark.parametrize(
+    ("correlation", "thresholds", "reason"),
+    [
+        (CORRELATION[:30], [0.1], "square"),
+        (np.tril(CORRELATION), [0.1], "symmetric"),
+        (CORRELATION, [15], "from 0 to 1"),
+        (CORRELATION, [-0.1], "from 0 to 1"),
+        (CORRELATION, [0.4, 0.2], "rising"),
+        (CORRELATION, [], "rising"),
+    ],
+)
+def test_what_cannot_be_thresholded_is_refused(correlation, thresholds, reason):
+    with pytest.raises(ValueError, match=reason):
+        sweep_thresholds(correlation, thresholds)
+
+
+def test_communities_may_have_any_labels_but_each_node_needs_one():
+    path, labels = nx.to_numpy_array(nx.path_graph(4)), pd.Series(list("bbaa"))
+    assert modularity(path, labels) == pytest.approx(2 / 3 - 1 / 2)
+    assert participation(path, labels).tolist() == [0, 0.5, 0.5, 0]
+    for measure in (modularity, participation):
+        for incomplete in ([0, 0, 1], [0, 0, 1, np.nan]):
+            with pytest.raises(ValueError, match="labels must"):
+                measure(path, incomplete)
+
+
+def test_graphml_keeps_names_and_weights_and_never_merges_nodes(tmp_path):
+    adjacency = [[0, 0.5, 0], [0.5, 0, 2], [0, 2, 0]]
+    nodes = pd.DataFrame({"size": [1, np.nan, 3]}, index=list("abc"))
+    graph = nx.read_graphml(write_graphml(tmp_path / "g.graphml", adjacency, nodes))
+    assert list(graph.edges(data="weight")) == [("a", "b", 0.5), ("b", "c", 2)]
+    assert nx.get_node_attributes(graph, "size") == {"a": 1, "c": 3}
+    with pytest.raises(ValueError, match="name of its own"):
+        write_graphml(tmp_path / "g.graphml", adjacency, nodes.set_axis(list("aba")))
