@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc, fdtri
 
+from boldsift.features.arrays import as_columns
 from boldsift.inference.linear import Hypothesis, fit_hypothesis
 from boldsift.inference.permutation import observed_scores, permuted_scores
 from boldsift.parallel import thread_map
@@ -88,8 +89,15 @@ def infer(
     Inference
         With families, whose members are not independent, ``p`` too comes from the permutations.
     """
-    if not hypothesis.is_estimable or hypothesis.dof < 1:
-        raise ValueError("The design leaves the tested regressors no degrees of freedom.")
+    values = as_columns(values, "values", len(hypothesis.tested))
+    if n_permutations < 0:
+        raise ValueError(f"n_permutations must be 0 or more, not {n_permutations}.")
+    if not 0 < min_coverage <= 1:
+        raise ValueError(f"min_coverage must be above 0 and at most 1, not {min_coverage}.")
+    if hypothesis.dof < 1:
+        raise ValueError(f"{len(values)} people leave the design no degrees of freedom.")
+    if not hypothesis.is_estimable:
+        raise ValueError("The tested regressors follow from each other or from the nuisance.")
     fit = fit_hypothesis(values, hypothesis, min_coverage)
     tested = ~np.isnan(fit.statistic)
     scores = observed_scores(fit, hypothesis)

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from boldsift.dataset.atlases import name_places
 from boldsift.dataset.images import Volume
+from boldsift.features.arrays import as_floats
 
 
 def cluster_table(
@@ -32,11 +33,15 @@ def cluster_table(
     pandas.DataFrame
         Columns ``cluster sign voxels volume_mm3 peak x y z region``; coordinates are in mm.
     """
+    if values.data.ndim != 3:
+        raise ValueError(f"values must be a 3D map, not of shape {values.data.shape}.")
+    if threshold < 0:
+        raise ValueError(f"threshold serves both signs: it must be 0 or more, not {threshold}.")
     # In one orientation, tied peaks are chosen alike however the map is stored.
     values = values.canonical()
-    data = values.data
+    data = as_floats(values.data)
     labels, n_positive = ndimage.label(data > threshold)
-    negative = ndimage.label(data < -threshold)[0]
+    negative = ndimage.label(-data > threshold)[0]
     labels[negative > 0] = negative[negative > 0] + n_positive
     voxels = np.argwhere(labels)
     voxels = voxels[np.argsort(-np.abs(data[labels > 0]), kind="stable")]

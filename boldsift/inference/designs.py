@@ -73,6 +73,7 @@ def group_hypotheses(
     asked = [term for term in model.terms if term not in adjusting or term == (cohort.target,)]
     asked = asked or list(model.terms)
     terms = _with_lower_orders([*model.terms, *adjusting])
+    _check_values(cohort, Formula(terms).columns)
     codings = {
         name: _code(cohort, name, name in model.as_levels) for name in Formula(terms).columns
     }
@@ -104,6 +105,15 @@ def _with_lower_orders(terms: list[Term]) -> tuple[Term, ...]:
     for term in (*terms, *parts):
         unique.setdefault(frozenset(term), term)
     return tuple(unique.values())
+
+
+def _check_values(cohort: Cohort, columns: tuple[str, ...]) -> None:
+    """Refuse the values that would be coded as some other level, or would drop a covariate."""
+    for name, column in cohort.people.items():
+        if name in (*columns, cohort.family) and column.isna().any():
+            raise ValueError(f"{name} has missing values. Leave those people out of the cohort.")
+        if name == cohort.target and cohort.classes and not column.isin(cohort.classes).all():
+            raise ValueError(f"{name} has other values than the classes {cohort.classes}.")
 
 
 def _code(cohort: Cohort, name: str, as_levels: bool) -> _Coding:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from boldsift.features.arrays import as_columns, as_labels
+
 BLOCK = 2048
 SMALLEST_RESIDUAL = 1e-7
 _RANK_TOLERANCE = 1e-9
@@ -22,15 +24,26 @@ class Hypothesis:
     nuisance
         People x regressors. If they span no constant, people's signs are flipped, not permuted.
     sites
-        A whole number for each person. People are permuted only within a site.
+        A label for each person. People are permuted only within a site.
     families
-        A whole number for each person. Families are permuted, or flipped, whole.
+        A label for each person. Families are permuted, or flipped, whole.
     """
 
     tested: np.ndarray
     nuisance: np.ndarray
     sites: np.ndarray | None = None
     families: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        n_people = len(as_columns(self.tested, "tested"))
+        for name in ("tested", "nuisance"):
+            regressors = as_columns(getattr(self, name), name, n_people).astype(float)
+            if not np.isfinite(regressors).all():
+                raise ValueError(f"{name} must be finite. Leave out the people who lack a value.")
+            object.__setattr__(self, name, regressors)
+        for name in ("sites", "families"):
+            if (labels := getattr(self, name)) is not None:
+                object.__setattr__(self, name, as_labels(labels, name, n_people))
 
     @property
     def n_tested(self) -> int:

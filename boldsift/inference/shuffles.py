@@ -42,4 +42,4 @@ def draw_orders(
 def _families(hypothesis: Hypothesis) -> np.ndarray:
     if hypothesis.families is None:
         return np.arange(len(hypothesis.tested))
-    return np.unique(hypothesis.families, return_inverse=True)[1]
+    return hypothesis.families

@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from boldsift.features.arrays import as_floats
 from boldsift.inference.forest import find_root
 
 
@@ -15,9 +16,9 @@ class Tfce:
     Parameters
     ----------
     shape
-        The grid's shape.
+        The grid's three sizes.
     voxels
-        Each column's index in the flattened (C order) grid.
+        Each column's index in the flattened (C order) grid: ``np.flatnonzero(mask)``.
     extent, height
         The powers E and H.
     """
@@ -25,6 +26,11 @@ class Tfce:
     def __init__(
         self, shape: tuple[int, ...], voxels: np.ndarray, extent: float = 0.5, height: float = 2.0
     ) -> None:
+        voxels = np.asarray(voxels)
+        if len(shape) != 3:
+            raise ValueError(f"shape must have three sizes, not {shape}.")
+        if voxels.dtype.kind not in "iu" or np.unique(voxels).shape != voxels.shape:
+            raise ValueError("voxels must be distinct indices, as np.flatnonzero(mask) gives.")
         places = np.column_stack(np.unravel_index(voxels, shape)) + 1
         columns = np.full(np.add(shape, 2), -1, np.int32)
         columns[tuple(places.T)] = np.arange(len(voxels))
@@ -34,9 +40,12 @@ class Tfce:
         self._power = height + 1
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        """Enhance one value for each voxel."""
+        """Enhance one value for each voxel. NaN counts as 0."""
+        scores = as_floats(scores)
+        if scores.shape != (len(self._neighbours),):
+            raise ValueError(f"Scores {scores.shape} do not fit {len(self._neighbours)} voxels.")
         heights = np.abs(scores)
-        order = np.argsort(-heights)[: np.count_nonzero(heights)]
+        order = np.argsort(-heights)[: np.count_nonzero(heights > 0)]
         areas = (heights**self._power / self._power).astype(float)
         enhanced = _integrate(order, areas, scores > 0, self._neighbours, self._weights)
         return np.copysign(enhanced, scores)

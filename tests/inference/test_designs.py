@@ -131,3 +131,13 @@ def test_a_model_that_cannot_be_estimated_is_refused():
     with pytest.raises(UsageError, match="too few"):
         group_hypotheses(replace(cohort, people=people.drop_duplicates("group")))
     assert group_hypotheses(replace(cohort, covariates=("same", "level")))[0].hypothesis.dof == 46
+
+
+def test_gaps_and_levels_outside_the_classes_are_refused():
+    cohort, _ = make_cohort(("a", "b", "c"))
+    with pytest.raises(ValueError, match="other values than the classes"):
+        group_hypotheses(replace(cohort, classes=("a", "b")))
+    cohort.people.loc[0, ["mean age", "scanner"]] = np.nan
+    for role in ({"covariates": ("mean age",)}, {"site": "scanner"}, {"family": "scanner"}):
+        with pytest.raises(ValueError, match="missing values"):
+            group_hypotheses(replace(cohort, **role))

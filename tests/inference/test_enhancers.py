@@ -41,6 +41,38 @@ def test_subnetworks_equal_the_components_of_networkx(seed):
     assert not Subnetworks(first, second, 99)(scores).any()
 
 
+def test_nan_parts_a_cluster_as_zero_does():
+    enhanced = Tfce((4, 1, 1), range(4))([3, 3, np.nan, -3])
+    np.testing.assert_allclose(enhanced, [9 * 2**0.5, 9 * 2**0.5, 0, -9])
+    assert Subnetworks(range(4), range(1, 5), 1)([3, 3, np.nan, 3]).tolist() == [2, 2, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("enhancer", "arguments", "reason"),
+    [
+        (Tfce, ((2, 2, 2), range(4)), "do not fit 4 voxels"),
+        (Tfce, ((2, 2, 2), np.ones(8, bool)), "distinct indices"),
+        (Tfce, ((2, 4), range(8)), "three sizes"),
+        (Subnetworks, (range(9), range(9), 1), "do not fit 9 edges"),
+        (Subnetworks, (range(-8, 0), range(8), 1), "indices, from 0"),
+        (Subnetworks, (range(8), range(8), -1), "both signs"),
+    ],
+)
+def test_a_layout_that_does_not_fit_the_scores_is_refused(enhancer, arguments, reason):
+    with pytest.raises(ValueError, match=reason):
+        enhancer(*arguments)(np.ones(8))
+
+
+def test_clusters_of_unsigned_integers_have_their_peak_and_need_a_3d_map():
+    data, naming = np.array([[[1, 2, 0, 3]]], np.uint8), ([DEFAULT_ATLAS], DEFAULT_SPACE)
+    table = cluster_table(Volume(data, np.eye(4)), data.min(), *naming)
+    assert table[["peak", "voxels", "z"]].to_numpy().tolist() == [[3, 1, 3], [2, 2, 1]]
+    with pytest.raises(ValueError, match="3D"):
+        cluster_table(Volume(data[..., None], np.eye(4)), 1, *naming)
+    with pytest.raises(ValueError, match="both signs"):
+        cluster_table(Volume(data, np.eye(4)), -1, *naming)
+
+
 def test_clusters_are_split_by_sign_and_named_however_the_map_is_stored():
     data = np.zeros((20, 20, 20), np.float32)
     data[2:4, 5:7, 9:11], data[2, 5, 9] = 4, 5

@@ -1,6 +1,7 @@
 """Fits and permutations against least squares done one column at a time."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -86,6 +87,35 @@ def test_permutations_equal_refitting_the_shuffled_residuals(design, seed):
             assert score == pytest.approx(np.sign(statistic) * size, abs=1e-3)
 
 
+def test_tables_vectors_and_named_sites_give_the_same_test():
+    values, plain = make_case("sites", 0)
+    names = pd.Series(plain.sites).map({0: "a", 1: "b", 2: "c"})
+    awkward = Hypothesis(plain.tested[:, 0].tolist(), pd.DataFrame(plain.nuisance), names)
+    found, expected = infer(pd.DataFrame(values), awkward, 99), infer(values, plain, 99)
+    np.testing.assert_allclose(found.statistic, expected.statistic)
+    np.testing.assert_array_equal(found.p_fwe, expected.p_fwe)
+
+
+@pytest.mark.parametrize(
+    ("design", "options", "reason"),
+    [
+        ({"nuisance": [1, 2, np.nan, 4]}, {}, "nuisance must be finite"),
+        ({"nuisance": [1, 1, 1]}, {}, "nuisance must have 4 rows"),
+        ({"nuisance": [0, 0, 2, 2]}, {}, "follow from"),
+        ({"nuisance": np.eye(4, 3)}, {}, "no degrees of freedom"),
+        ({"sites": [0, 1]}, {}, "sites must have the shape"),
+        ({"families": ["a", "a", None, None]}, {}, "families must have no missing"),
+        ({}, {"values": np.eye(5)}, "values must have 4 rows"),
+        ({}, {"n_permutations": -1}, "n_permutations"),
+        ({}, {"min_coverage": 50}, "min_coverage"),
+    ],
+)
+def test_a_test_that_cannot_be_made_is_refused(design, options, reason):
+    design = {"tested": [0, 0, 1, 1], "nuisance": np.ones(4)} | design
+    with pytest.raises(ValueError, match=reason):
+        infer(hypothesis=Hypothesis(**design), **{"values": np.eye(4)} | options)
+
+
 def test_columns_with_gaps_are_scored_by_how_rare_they_are():
     values = np.random.default_rng(0).normal(1.2, 1, (24, 50))
     values[:10] = np.nan
@@ -141,7 +171,6 @@ def test_relatives_do_not_count_as_independent():
 @pytest.mark.parametrize("model", ["mean", "covariate"])
 def test_t_maps_equal_nilearns_on_real_contrast_maps(real_data, model):
     import nibabel as nib
-    import pandas as pd
     from nilearn.glm.second_level import SecondLevelModel
 
     folder = real_data / "contrast-maps"

@@ -71,7 +71,6 @@ def test_the_linked_networks_gain_edges_and_degree(tmp_path):
     )
     found = result.p_enhanced <= 0.05
     between = leader[first] & follower[second] | follower[first] & leader[second]
-    assert (leader | follower)[[first[found], second[found]]].mean() > 0.9 and found[
-        between
-    ].mean() > 0.5
+    assert (leader | follower)[[first[found], second[found]]].mean() > 0.9
+    assert found[between].mean() > 0.5
     assert (result.statistic[found] > 0).all()
