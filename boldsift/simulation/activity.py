@@ -87,7 +87,7 @@ def make_brain(
     # A shared signal takes the place of the voxels' own noise, so the amplitude changes little.
     coherent, rise = in_sphere(points, PLACES["coherence"]), effects.coherence * person.dose
     gain[coherent] *= 0.4 + 0.5 * np.tanh(rise)
-    noise[coherent] /= 1 + 2 * rise * active[coherent]
+    noise[coherent] /= 1 + 2 * max(rise, 0) * active[coherent]
     responses = np.empty((0, len(points)), np.float32)
     if task is not None:
         responses = task.responses(points, person, effects.activation) * active

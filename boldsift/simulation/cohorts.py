@@ -15,6 +15,11 @@ from boldsift.simulation.study import draw_people
 
 _VOXEL_SIZE = 6.0
 _METRICS = ("degree", "clustering", "betweenness")
+_FEATURE_AND_STAT = {
+    "map": ("reho", "reho"),
+    "matrix": ("connectivity", "pearsoncorrelation"),
+    "table": ("graph", "graph"),
+}
 
 
 def simulate_cohort(
@@ -59,6 +64,8 @@ def simulate_cohort(
     truth : dict
         For each feature set's name, whether each of its columns holds the effect.
     """
+    if not set(kinds) <= set(_FEATURE_AND_STAT):
+        raise ValueError(f"kinds must be a sequence of map, matrix or table, not {kinds!r}.")
     people, table = draw_people(n_per_group, n_sites, seed)
     random = np.random.default_rng([seed, 0, 2])
     cells = table.groupby(["group", "site"])
@@ -96,11 +103,7 @@ def simulate_cohort(
 
 def _layout(kind: str, shape: tuple[int, ...], n_regions: int) -> tuple[FeatureSet, np.ndarray]:
     """Describe a feature set, and mark where its effect goes."""
-    feature, stat = {
-        "map": ("reho", "reho"),
-        "matrix": ("connectivity", "pearsoncorrelation"),
-        "table": ("graph", "graph"),
-    }[kind]
+    feature, stat = _FEATURE_AND_STAT[kind]
     entities = {"feature": feature}
     named = entities | {"task": "rest", "space": DEFAULT_SPACE, "stat": stat}
     if kind == "map":

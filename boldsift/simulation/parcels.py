@@ -50,6 +50,8 @@ def simulate_parcel_study(
     ParcelStudy
         The people, their runs, and the truth.
     """
+    if n_regions < len(_NETWORKS):
+        raise ValueError(f"n_regions must be at least {len(_NETWORKS)}, not {n_regions}.")
     folder = Path(folder)
     people, table = draw_people(n_per_group, n_sites, seed)
     describe_dataset(folder, table, "derivative")

@@ -13,21 +13,9 @@ from boldsift.dataset.records import RawRun, Scan, Timing
 from boldsift.preprocessing.interpolation import voxel_centres
 from boldsift.preprocessing.rigid import apply_affine, rigid_matrix
 from boldsift.simulation.activity import LINKED_NETWORKS, Activity, draw_activity, make_brain
-from boldsift.simulation.heads import (
-    Head,
-    centred_grid,
-    draw_head,
-    interpolate,
-    phantom,
-)
+from boldsift.simulation.heads import Head, centred_grid, draw_head, interpolate, phantom
 from boldsift.simulation.signals import head_motion
-from boldsift.simulation.study import (
-    PLACES,
-    Effects,
-    Study,
-    describe_dataset,
-    draw_people,
-)
+from boldsift.simulation.study import PLACES, Effects, Study, describe_dataset, draw_people
 from boldsift.simulation.tasks import Task
 
 _T1W_GRID = centred_grid((190, 230, 220), 2.5, np.array([0.0, 0.0, -10.0]))

@@ -7,6 +7,8 @@ BAND = (0.012, 0.09)
 
 def slow_signals(random: np.random.Generator, n_times: int, step: float, n: int) -> np.ndarray:
     """Draw times x ``n`` independent signals of unit variance, in the resting band."""
+    if n_times < 2:
+        raise ValueError("A simulated run must last at least two volumes.")
     # Drawn over a longer stretch, so that the run's end does not wrap round to its start.
     length = 2 * max(n_times, int(100 / step))
     frequencies = np.fft.rfftfreq(length, step)

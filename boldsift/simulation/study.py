@@ -103,7 +103,9 @@ def draw_people(
     n_per_group: int | tuple[int, int], n_sites: int, seed: int
 ) -> tuple[list[Person], pd.DataFrame]:
     """Draw patients and controls in turn. Age, sex and site say nothing of the group."""
-    sizes = (n_per_group, n_per_group) if isinstance(n_per_group, int) else n_per_group
+    sizes = np.broadcast_to(n_per_group, 2)
+    if sizes.min() < 0 or not sizes.any() or n_sites < 1:
+        raise ValueError(f"A study needs people and a site, not {n_per_group} at {n_sites} sites.")
     places = sorted((rank, group) for group, size in enumerate(sizes) for rank in range(size))
     rank, is_control = np.array(places).T
     n_people = len(places)

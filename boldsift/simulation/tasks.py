@@ -43,6 +43,13 @@ class Task:
     response: float = 1.5
     pattern: float = 1.0
 
+    def __post_init__(self) -> None:
+        names = set(self.conditions) - set(PLACES)
+        if not 1 <= len(names) == len(self.conditions) <= len(_CONDITION_PLACES):
+            raise ValueError(
+                f"conditions must be one to six distinct names, other than {', '.join(PLACES)}."
+            )
+
     @property
     def places(self) -> dict[str, tuple[float, float, float]]:
         """The centre of each condition's own sphere."""
@@ -51,7 +58,7 @@ class Task:
     def draw_events(self, random: np.random.Generator, seconds: float) -> pd.DataFrame:
         """Fill a run of this length with blocks."""
         period = self.block_seconds + self.rest_seconds
-        n_blocks = int((seconds - self.rest_seconds) // period)
+        n_blocks = max(int((seconds - self.rest_seconds) // period), 0)
         cycles = [random.permutation(self.conditions) for _ in range(max(n_blocks, 1))]
         return pd.DataFrame(
             {

@@ -62,14 +62,8 @@ def test_later_slices_see_the_response_earlier_in_the_run(tmp_path):
     events = np.loadtxt(run.events, str, skiprows=1)
     blocks = events[events[:, 2] == "face", :2].astype(float).T
     delays = np.arange(-1, 4, 0.1)
-    courses = np.hstack(
-        [
-            compute_regressor([*blocks, np.ones(len(blocks[0]))], "spm", run.timing.times + delay)[
-                0
-            ]
-            for delay in delays
-        ]
-    )
+    condition, times = [*blocks, np.ones(len(blocks[0]))], run.timing.times
+    courses = np.hstack([compute_regressor(condition, "spm", times + delay)[0] for delay in delays])
     places = study.heads["01"].to_template(world_points(bold, np.ones(bold.grid.shape)))
     active = np.linalg.norm(places - study.places["face"], axis=1).reshape(bold.grid.shape) < 10
     slices = np.flatnonzero(active.any(axis=(0, 1)))
@@ -128,3 +122,31 @@ def test_a_cohorts_effect_is_in_standard_deviations_and_relatives_are_alike(tmp_
     assert difference[~truth["reho"]].mean() == pytest.approx(0, abs=0.03)
     first, second = np.transpose(list(cohort.people.groupby("family").indices.values()))
     assert np.mean(values[first] * values[second]) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("simulate", "options", "reason"),
+    [
+        (simulate_parcel_study, {"n_per_group": 0}, "needs people"),
+        (simulate_parcel_study, {"n_sites": 0}, "and a site"),
+        (simulate_parcel_study, {"n_regions": 4}, "at least 5"),
+        (simulate_parcel_study, {"n_volumes": 1}, "two volumes"),
+        (simulate_cohort, {"kinds": "map"}, "sequence of map"),
+    ],
+)
+def test_a_study_that_cannot_be_drawn_is_refused(tmp_path, simulate, options, reason):
+    with pytest.raises(ValueError, match=reason):
+        simulate(tmp_path, **options)
+
+
+@pytest.mark.parametrize("conditions", [(), ("a", "a"), ("a", "seed"), tuple("abcdefg")])
+def test_each_condition_needs_a_place_of_its_own(conditions):
+    with pytest.raises(ValueError, match="one to six distinct"):
+        Task(conditions=conditions)
+
+
+def test_a_negative_coherence_leaves_the_noise_its_size(tmp_path):
+    study = simulate_preprocessed_study(tmp_path, (1, 0), Effects(coherence=-0.8), n_volumes=40)
+    bold = load_image(study.runs[0].bold)
+    series = bold.data[study.mask("coherence", bold.grid) & bold.data.any(axis=3)]
+    assert (series.std(axis=1) / series.mean(axis=1)).max() < 0.02
