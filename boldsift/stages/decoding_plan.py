@@ -81,7 +81,8 @@ def _with_fewer_permutations(problem: Problem) -> Problem:
     first = problem.primary[0]
     if not problem.permutations or (first.is_ridge and first.selector is None):
         return problem
-    count = _FEWER_PERMUTATIONS if first.is_ridge or first.svm_costs else 0
+    is_plain_svm = first.learner.startswith("svm") and first.gram_values
+    count = _FEWER_PERMUTATIONS if first.is_ridge or is_plain_svm else 0
     notice = (
         f"With {first.selector if first.is_ridge else first.learner}, each permutation repeats "
         f"every fit, so by default there are {count}. Ask for more with --permutations."

@@ -174,6 +174,13 @@ def test_an_earlier_analysis_leaves_no_map_beside_the_new_scores(person, tmp_pat
     assert not list(folder.glob("*searchlight*"))
 
 
+@pytest.mark.parametrize(("estimator", "count"), [("ridge", 1000), ("svm", 100), ("logistic", 0)])
+def test_the_default_permutations_follow_the_learners_cost(people, tmp_path, estimator, count):
+    context = _context(tmp_path, permutations=None, estimator=estimator, decoding={"lag": 5})
+    cohort = _cohort(context, people, people.runs[:3])
+    assert group_decoding.plan_decoding(context, cohort).value.problem.permutations == count
+
+
 def test_patterns_ignore_a_voxel_that_only_cancels_noise():
     signal, noise = np.random.default_rng(0).normal(size=(2, 2000))
     values = np.column_stack([signal + noise, noise, np.zeros(2000)])
