@@ -14,12 +14,12 @@ from boldsift.inference.clusters import cluster_table
 from boldsift.reports.brain import statistic_slices
 from boldsift.reports.drawing import DIVERGING, Drawing, colours, ticks
 from boldsift.reports.sections import Figure, Table
-from boldsift.reports.wording import listed, shortened
+from boldsift.reports.wording import listed
 from boldsift.settings import Settings
 
 COLLINEAR_ABOVE = 10
 _SMALLEST_CLUSTER_MM3 = 270
-_ROW, _LEFT, _PLOT, _TOP = 16, 300, 560, 22
+_ROW, _PLOT, _TOP = 16, 640, 22
 
 Content = list[str | Figure | Table]
 
@@ -31,21 +31,21 @@ def design_content(label: str, design: Design) -> tuple[Content, list[str]]:
     matrix = design.matrix
     size = np.abs(matrix[design.kept]).max(axis=0)
     shades = np.where(design.kept[:, None], matrix / np.where(size > 0, size, 1), np.nan)
-    bottom = _TOP + _ROW * len(names)
-    drawing = Drawing(_LEFT + _PLOT + 100, bottom + 36)
-    drawing.pixels(colours(shades.T, -1, 1, DIVERGING), (_LEFT, _TOP, _PLOT, bottom - _TOP))
+    left, bottom = 30 + 7 * max(map(len, names)), _TOP + _ROW * len(names)
+    drawing = Drawing(left + _PLOT + 100, bottom + 36)
+    drawing.pixels(colours(shades.T, -1, 1, DIVERGING), (left, _TOP, _PLOT, bottom - _TOP))
     for row, name in enumerate(names):
-        drawing.text(_LEFT - 6, _TOP + _ROW * row + 12, shortened(name, 45), "end")
-    drawing.text(_LEFT + _PLOT + 8, _TOP - 8, "VIF")
+        drawing.text(left - 6, _TOP + _ROW * row + 12, name, "end")
+    drawing.text(left + _PLOT + 8, _TOP - 8, "VIF")
     for row, factor in enumerate(inflation):
         flag, ink = (" collinear", "#c00") if factor > COLLINEAR_ABOVE else ("", "")
         text = f"{factor:.1f}" if factor < 100 else ">99"
-        drawing.text(_LEFT + _PLOT + 8, _TOP + _ROW * row + 12, text + flag, fill=ink)
+        drawing.text(left + _PLOT + 8, _TOP + _ROW * row + 12, text + flag, fill=ink)
     for volume in ticks(len(matrix)):
         drawing.text(
-            _LEFT + (volume - 0.5) * _PLOT / len(matrix), bottom + 14, str(volume), "middle"
+            left + (volume - 0.5) * _PLOT / len(matrix), bottom + 14, str(volume), "middle"
         )
-    drawing.text(_LEFT + _PLOT / 2, bottom + 30, "volume", "middle")
+    drawing.text(left + _PLOT / 2, bottom + 30, "volume", "middle")
     caption = (
         f"Design of {label}. Each row has its own scale, red above zero and blue below. VIF is "
         "the factor by which the other regressors raise the variance of a condition's effect."
@@ -71,10 +71,10 @@ def activation_content(
     is_f = len(contrast.rows) > 1
     if is_f:
         z = Volume(np.maximum(z.data, 0), z.affine)
-    caption = (
-        f"{'F contrast' if is_f else 'Contrast'} {contrast.name} = {contrast.expression}; "
-        f"{source}. The threshold is not corrected for multiple comparisons."
-    )
+    subject = f"{'F contrast' if is_f else 'Contrast'} {contrast.name} = {contrast.expression}"
+    if contrast.rows == ({contrast.name: 1},):
+        subject = f"Condition {contrast.name} against the baseline"
+    caption = f"{subject}; {source}. The threshold is not corrected for multiple comparisons."
     figure = statistic_slices(name, caption, z, "z", threshold, background(space))
     least = max(round(_SMALLEST_CLUSTER_MM3 / z.grid.spacing.prod()), 1)
     clusters = cluster_table(z, threshold, settings.atlas, space, least)

@@ -45,9 +45,24 @@ def _map(
     ]
 
 
-def _strongest(names: pd.DataFrame, values: np.ndarray, path: Path, label: str) -> Table:
+def _names(features: FeatureSet, columns: np.ndarray) -> pd.DataFrame:
+    """Say what each of a family's ``columns`` is."""
+    if features.kind == "map":
+        assert features.grid is not None and features.voxels is not None
+        indices = np.transpose(np.unravel_index(features.voxels[columns], features.grid.shape))
+        return pd.DataFrame(features.grid.to_world(indices).round().astype(int), columns=[*"xyz"])
+    if features.kind == "arrays":
+        return pd.DataFrame({"feature": columns + 1})
+    axes = {"region": features.regions, "metric": features.columns}
+    if features.kind == "matrix":
+        axes = {"region_1": features.regions, "region_2": features.regions}
+    return pd.MultiIndex.from_product([*axes.values()])[columns].to_frame(False, [*axes])
+
+
+def _strongest(features: FeatureSet, values: np.ndarray, path: Path, label: str) -> Table:
     order = np.argsort(-np.abs(values), kind="stable")[: min(_LISTED, np.count_nonzero(values))]
-    return Table(path.name, f"{label}: the largest values.", names.assign(value=values).iloc[order])
+    rows = _names(features, order).assign(value=values[order])
+    return Table(path.name, f"{label}: the largest values.", rows)
 
 
 def _matrix(path: Path, values: np.ndarray, features: FeatureSet, label: str) -> Content:
@@ -59,13 +74,12 @@ def _matrix(path: Path, values: np.ndarray, features: FeatureSet, label: str) ->
     table = pd.DataFrame(matrix, columns=list(regions))
     table.insert(0, "Node", regions, allow_duplicates=True)
     write_table(path.with_name(f"{path.name}_relmat.tsv"), table)
-    names = pd.MultiIndex.from_product([regions] * 2).to_frame(False, ["region_1", "region_2"])
     if features.coordinates is None:
         figure = matrix_figure(path.name, f"{label}: every edge.", matrix, label)
     else:
         caption = f"{label}: the strongest edges."
         figure = connectome_figure(path.name, caption, matrix, features.coordinates, label, 100)
-    return [figure, _strongest(names, edges, path, label)]
+    return [figure, _strongest(features, edges, path, label)]
 
 
 def _content(
@@ -75,19 +89,18 @@ def _content(
         return _map(path, values, features, label, atlases)
     if features.kind == "matrix":
         return _matrix(path, values, features, label)
-    if features.kind == "table":
-        cells = pd.MultiIndex.from_product([features.regions, features.columns])
-        names = cells.to_frame(False, ["region", "metric"])
-    else:
-        names = pd.DataFrame({"feature": np.arange(len(values)) + 1})
+    names = _names(features, np.arange(len(values)))
     write_table(path.with_name(f"{path.name}_metrics.tsv"), names.assign(value=values))
-    return [_strongest(names, values, path, label)]
+    return [_strongest(features, values, path, label)]
 
 
-def _rules(member: Member, target: str) -> Content:
+def _rules(member: Member, features: FeatureSet, target: str) -> Content:
     if not hasattr(estimator := estimator_of(member.learner), "rules"):
         return []
-    names = None if member.selected is None else [f"feature{n + 1}" for n in member.selected]
+    names = None
+    if member.selected is not None:
+        parts = _names(features, member.selected).astype(str).to_numpy()
+        names = [f"[{', '.join(row)}]" for row in parts]
     rows = pd.DataFrame({"rule": estimator.rules(names, target)})
     return [Table(f"{member.name}_rules", "The final model's rules, in standard deviations.", rows)]
 
@@ -122,5 +135,5 @@ def pattern_section(
     if frequency is not None and features.kind != "arrays":
         path = folder / stem(features.entities | {"stat": "selection"})
         section.content += _content(path, frequency, features, _FREQUENCY, atlases)
-    section.content += _rules(member, targets[0])
+    section.content += _rules(member, features, targets[0])
     return section

@@ -55,6 +55,6 @@ def motion_effect_figure(name: str, r: np.ndarray, distance: np.ndarray | None) 
         axes.set(xlabel="distance between regions (mm)", ylabel=label.replace(" with", "\nwith"))
     caption = (
         "How each connection follows head motion across people. Well-denoised data is centred on "
-        "zero, and no higher for short connections than for long ones."
-    ) + " The red line is the linear trend." * (distance is not None)
+        "zero."
+    ) + " Its trend with distance, in red, is level." * (distance is not None)
     return as_svg(figure, name, caption)

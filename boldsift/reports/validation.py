@@ -72,9 +72,11 @@ def _methods(problem: Problem) -> str:
     by_selection: dict[str, list[str]] = {}
     for family, candidates in zip(problem.families, problem.primary, strict=True):
         by_selection.setdefault(_selection(candidates), []).append(family.name)
-    learner = first.learner + ", trained on the controls alone," * first.learns_controls_only
+    learner = (
+        f"{first.learner} learner" + ", trained on controls alone," * first.learns_controls_only
+    )
     sentences = [
-        f"The {learner} learner was scored by {_scheme(problem)}.",
+        f"The {learner} was scored by {_scheme(problem)}.",
         *(f"For {listed(names)}, {phrase}." for phrase, names in by_selection.items()),
         f"These were fitted on training folds only: {listed(_preparation(problem))}.",
     ]
@@ -118,11 +120,11 @@ def _selector_content(evaluation: Evaluation, n_classes: int) -> list[Figure | T
         "selection across folds (1 is identical, 0 is chance)."
     ) + " Seconds are the CPU time of one fit." * ("seconds" in evaluation.selectors)
     content: list[Figure | Table] = [Table("selectors", caption, evaluation.selectors)]
+    if evaluation.sizes["size"].nunique() > 1:
+        content.append(figures.size_figure(evaluation.sizes, n_classes))
     if len(evaluation.sizes) > 1:
-        content += [
-            figures.size_figure(evaluation.sizes, n_classes),
-            Table("score_against_size", "The points of that figure.", evaluation.sizes),
-        ]
+        caption = "The held-out score at each number of features."
+        content.append(Table("score_against_size", caption, evaluation.sizes))
     return content
 
 

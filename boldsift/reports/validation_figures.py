@@ -10,7 +10,6 @@ import pandas as pd
 
 from boldsift.reports.canvas import as_svg, new_figure
 from boldsift.reports.sections import Figure
-from boldsift.reports.wording import shortened
 from boldsift.validation.evaluation import HeldOut
 from boldsift.validation.scores import fold_rows, metric_names, predicted
 
@@ -58,9 +57,8 @@ def confusion_figure(model: HeldOut, classes: Sequence[str]) -> Figure:
     counts = np.zeros((size, size))
     np.add.at(counts, (model.targets[:1], predicted(model.scores, size)), 1 / len(model.scores))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    names = [shortened(name, 45) for name in classes]
     side = min(1.6 + 0.35 * size, 7.5)
-    margin = 0.6 + 0.075 * max(map(len, names))
+    margin = 0.6 + 0.075 * max(map(len, classes))
     figure = new_figure(side + margin + 1, side + 0.75 * margin)
     axes = figure.subplots()
     edges = np.arange(size + 1) - 0.5
@@ -70,8 +68,8 @@ def confusion_figure(model: HeldOut, classes: Sequence[str]) -> Figure:
         share = shares[row, column]
         text = f"{share:.0%}" + f"\n({counts[row, column]:.4g})" * (size <= 4)
         axes.text(column, row, text, ha="center", va="center", c="w" if share > 0.6 else "k")
-    axes.set_xticks(range(size), names, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(size), names)
+    axes.set_xticks(range(size), classes, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(size), classes)
     axes.tick_params(labelsize=min(9, 50 * side / size))
     axes.set(xlabel="predicted", ylabel="observed", aspect="equal", ylim=(size - 0.5, -0.5))
     caption = "Held-out predictions as shares of each observed class."
@@ -134,7 +132,8 @@ def size_figure(sizes: pd.DataFrame, n_classes: int = 0) -> Figure:
         axes.set_ylabel("" if index % n_columns else METRIC_LABELS[metric])
         axes.set_title("" if family == "chosen" else textwrap.fill(family, 32), fontsize=9)
         _mark_sizes(axes, rows["size"])
-    axes.set_ylim(top=min(axes.get_ylim()[1], 1.02))
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(top=min(top, 1 + 0.04 * (1 - bottom)))
     handles = dict(sorted(handles.items(), key=lambda item: item[0] == "chance"))
     figure.legend(handles.values(), handles, loc="outside right upper")
     caption = (
@@ -145,9 +144,9 @@ def size_figure(sizes: pd.DataFrame, n_classes: int = 0) -> Figure:
 
 
 def _mark_sizes(axes: "Axes", sizes: pd.Series) -> None:
-    low, high = sizes.min() / 1.3, sizes.max() * 1.3
-    steps = (1,) if high > 100 * low else (1, 2, 5)
+    span = sizes.max() / sizes.min()
+    steps = (1, 2, 5) if span <= 10 else (1, 3) if span <= 100 else (1,)
     ticks = [step * 10**power for power in range(8) for step in steps]
     axes.minorticks_off()
     axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-    axes.set_xlim(low / 1.3, high * 1.3)
+    axes.set_xlim(sizes.min() / 1.7, sizes.max() * 1.7)
