@@ -13,6 +13,7 @@ import boldsift
 from boldsift.config import EXECUTION_SETTINGS
 from boldsift.dataset.digests import Digester, Stamp, stamp
 from boldsift.dataset.files import atomic_path
+from boldsift.dataset.label_images import table_beside
 from boldsift.dataset.names import sidecar_path
 from boldsift.reports.sections import Outcome
 from boldsift.settings import Settings
@@ -36,9 +37,9 @@ class InputDigester(Digester):
     """Counts a file's place and its sidecars too, since results refer to them."""
 
     def path(self, path: Path) -> str:
-        """Digest a file together with the JSON and TSV files of the same name."""
+        """Digest a file together with the JSON and TSV files that describe it."""
         sidecar = sidecar_path(path)
-        files = dict.fromkeys((path, sidecar, sidecar.with_suffix(".tsv")))
+        files = dict.fromkeys((path, sidecar, table_beside(path) or path))
         return " ".join([str(path), *map(super().path, files)])
 
 

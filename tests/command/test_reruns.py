@@ -7,9 +7,11 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import psutil
 import pytest
 
+from boldsift.dataset.images import Volume, load_image, save_image
 from boldsift.simulation import Task, simulate_preprocessed_study
 from tests.small_files import only, put, results_in, voxels
 
@@ -157,3 +159,14 @@ def test_nothing_is_written_beside_the_output(boldsift, study, tmp_path):
     assert "fit_glm" in only(out, "*.dot").read_text()
     after = {p: p.stat().st_mtime_ns for p in bids.rglob("*") if "derivatives" not in p.parts}
     assert after == before
+
+
+def test_an_edited_atlas_table_renames_the_regions(boldsift, study, tmp_path):
+    mask = load_image(only(study[0] / "sub-01", "*brain_mask.nii.gz"))
+    halves = mask.data * (1 + (np.arange(len(mask.data)) > len(mask.data) / 2))[:, None, None]
+    atlas = save_image(tmp_path / "atlas-Sides_res-10_dseg.nii.gz", Volume(halves, mask.affine))
+    options = ["--features", "connectivity", "--atlas", atlas, "--participant-label", "01"]
+    for name in ("left", "west"):
+        put(tmp_path / "atlas-Sides_dseg.tsv", f"index\tname\n1\t{name}\n2\tother\n")
+        boldsift(study[0], tmp_path / "out", *OPTIONS[:3], *options)
+        assert only(tmp_path / "out", "*relmat.tsv").read_text().startswith(f"Node\t{name}\tother")
