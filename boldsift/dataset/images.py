@@ -201,10 +201,13 @@ def iter_volumes(path: Path, missing: float = 0) -> Iterator[np.ndarray]:
 def load_image(path: Path) -> Volume:
     """Read a whole image as stored. It is 3D if it has one volume, else 4D in Fortran order."""
     header = read_header(path)
+    if header.n_volumes == 1:
+        (data,) = iter_volumes(path)
+        return Volume(data, header.grid.affine)
     data = np.empty((*header.grid.shape, header.n_volumes), np.float32, order="F")
     for index, volume in enumerate(iter_volumes(path)):
         data[..., index] = volume
-    return Volume(data[..., 0] if header.n_volumes == 1 else data, header.grid.affine)
+    return Volume(data, header.grid.affine)
 
 
 def save_volumes(

@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from boldsift.errors import BadDataError
 MISSING = frozenset({"", "n/a", "N/A", "#N/A", "NaN", "nan"})
 MISSING_NUMBERS = MISSING | {"NA", "na", "None", "NULL", "null"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_FLOAT = "%.8g"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _GUARDED_STARTS = tuple(f"'{start}" for start in _FORMULA_STARTS)
 
@@ -138,19 +140,31 @@ def read_numbers(path: Path, row_names: bool = False) -> pd.DataFrame:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return "n/a" if math.isnan(value) else f"{value:.8g}"
+        return "n/a" if math.isnan(value) else _FLOAT % value
     if value is None or value is pd.NA:
         return "n/a"
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     text = " ".join(str(value).split()) or "n/a"
     # A leading apostrophe keeps a spreadsheet from running the text as a formula.
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) and not is_number(text) else text
+    text = f"'{text}" if text.startswith(_FORMULA_STARTS) and not is_number(text) else text
+    return '"{}"'.format(text.replace('"', '""')) if '"' in text else text
+
+
+def _row_texts(block: pd.DataFrame, is_float: bool) -> list[str]:
+    if not is_float:
+        return ["\t".join(map(_cell, row)) for row in block.to_numpy(object).tolist()]
+    # A connectome has 100,000 cells, too many for a call each.
+    template = "\t".join([_FLOAT] * block.shape[1])
+    return [(template % tuple(row)).replace("nan", "n/a") for row in block.to_numpy(float).tolist()]
 
 
 def write_table(path: Path, table: pd.DataFrame) -> Path:
     """Write a table without its index, with ``n/a`` for what is missing."""
-    text = io.StringIO()
-    rows = [list(table.columns), *table.to_numpy(object).tolist()]
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell, r) for r in rows)
-    return write_text(path, text.getvalue())
+    holds_floats = [dtype.kind == "f" for dtype in table.dtypes]
+    blocks = [
+        _row_texts(table.iloc[:, list(columns)], is_float)
+        for is_float, columns in groupby(range(table.shape[1]), holds_floats.__getitem__)
+    ]
+    rows = [map(_cell, table.columns), *zip(*blocks, strict=True)]
+    return write_text(path, "".join("\t".join(row) + "\n" for row in rows))
