@@ -39,8 +39,8 @@ def start_logging(verbose: bool) -> None:
 
 
 @contextmanager
-def showing_progress(n_steps: int) -> Iterator[Callable[[Any, str], None]]:
-    """Give the status callback of a graph with this many steps."""
+def showing_progress(names: set[str]) -> Iterator[Callable[[Any, str], None]]:
+    """Give the status callback of a graph, which shows the steps of these names."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -55,16 +55,16 @@ def showing_progress(n_steps: int) -> Iterator[Callable[[Any, str], None]]:
         transient=True,
         disable=not is_terminal,
     )
-    task = bar.add_task("", total=n_steps)
+    task = bar.add_task("", total=len(names))
 
     def on_status(node: Any, status: str) -> None:
         if status == "start":
             bar.update(task, description=node.inputs.job.steps[0].title)
-        elif status == "end":
+        elif status == "end" and node.inputs.job.steps[0].name in names:
             steps = node.inputs.job.steps
             bar.advance(task, len(steps))
             if not is_terminal:
-                logger.info("[%d/%d] %s", bar.tasks[0].completed, n_steps, steps[-1].title)
+                logger.info("[%d/%d] %s", bar.tasks[0].completed, len(names), steps[-1].title)
         bar.refresh()
 
     if is_terminal:

@@ -11,7 +11,7 @@ from boldsift.dataset.tables import read_table
 from boldsift.errors import BadDataError, NothingSelectedError, UsageError
 from boldsift.settings import Settings
 from workflows.receipts import code_digest, load_outcome
-from workflows.steps import Workspace
+from workflows.steps import Result, Workspace
 
 logger = logging.getLogger("boldsift")
 _PEOPLE_LISTED = 20
@@ -96,6 +96,7 @@ def run_group_level(bids_dir: Path, output_dir: Path, settings: Settings) -> int
 
     workspace = Workspace(settings, folder, work_folder(output_dir, settings), code_digest())
     graph, n_folds = GroupGraph(roster, families, workspace), 0
+    results: dict[str, Result] = {}
     if graph.plan:
         results = run_graph(graph.init_planning_wf(), workspace, output_dir)
         if (receipt := results[graph.plan.name].receipt) is None:
@@ -103,7 +104,7 @@ def run_group_level(bids_dir: Path, output_dir: Path, settings: Settings) -> int
         plan = load_outcome(receipt).value
         logger.info(plan.announcement)
         n_folds = plan.n_folds
-    results = run_graph(graph.init_group_wf(n_folds), workspace, output_dir)
+    results = run_graph(graph.init_group_wf(n_folds), workspace, output_dir, shown_before=results)
     if (folder / "scores.tsv").exists():
         _show_scores(folder / "scores.tsv")
     print(f"Report: {folder / 'report.html'}")

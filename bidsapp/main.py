@@ -1,5 +1,7 @@
 """The ``boldsift`` command."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -13,6 +15,7 @@ from boldsift.errors import BoldsiftError
 from boldsift.parallel import THREAD_VARIABLES
 
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def _run(bids_dir: Path, output_dir: Path, level: str, **flags: Any) -> int:
@@ -41,6 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Each step raises this to its own allowance.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    # Imports leave half a million objects for the collector to walk, often and again at exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A pool's worker would take that exception for a failed task, and live on.
     os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))

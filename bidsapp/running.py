@@ -11,14 +11,16 @@ from workflows.resources import available_resources
 from workflows.steps import Result, Workspace
 
 
-def run_graph(workflow: Any, workspace: Workspace, output_dir: Path) -> dict[str, Result]:
+def run_graph(
+    workflow: Any, workspace: Workspace, output_dir: Path, shown_before: Iterable[str] = ()
+) -> dict[str, Result]:
     """Run a workflow, saving its graph first if the user asked."""
     from workflows.execution import nodes_of, run_workflow, write_graph
 
     if workspace.settings.write_graph:
         write_graph(workflow, output_dir / "logs" / f"{workflow.name}.dot")
-    n_steps = sum(len(node.inputs.job.steps) for node in nodes_of(workflow))
-    with showing_progress(n_steps) as on_status:
+    names = {step.name for node in nodes_of(workflow) for step in node.inputs.job.steps}
+    with showing_progress(names.difference(shown_before)) as on_status:
         return run_workflow(workflow, workspace, available_resources(workspace.settings), on_status)
 
 

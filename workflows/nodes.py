@@ -1,5 +1,6 @@
 """The one Nipype interface, and the graph that a list of steps implies."""
 
+import gc
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,6 +60,7 @@ class RunSteps(SimpleInterface):
         runner = Runner(self.inputs.job.workspace, results)
         for step in self.inputs.job.steps:
             runner.run(step)
+        gc.collect(1)  # The command collects rarely, and a cycle may hold a whole run.
         self._results["results"] = Results(results)
         return runtime
 
