@@ -44,12 +44,21 @@ def run_command(command: Sequence[object]) -> tuple[float, float]:
         try:
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            process.wait(0.25)
         except psutil.Error:
             continue
-        time.sleep(0.2)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return time.perf_counter() - start, peak / 1e9
+
+
+def run_script(name: str, study: Path, out: Path) -> tuple[float, float]:
+    """Run one of ``benchmarks.scripts``; return the seconds of its whole job, and its peak GB."""
+    if name == "raw":
+        script = Path(__file__).with_name("scripts") / "raw.py"
+        return run_command([peer_program("python"), script, study, out])
+    seconds, peak = run_command([sys.executable, "-m", "benchmarks.scripts", name, study, out])
+    return seconds + float((out / "spared").read_text()), peak
 
 
 def show(job: str, result: str) -> None:
@@ -60,3 +69,11 @@ def show(job: str, result: str) -> None:
 def compare(job: str, seconds: float, peer: str, peer_seconds: float) -> None:
     """Print our time beside a peer's."""
     show(job, f"{seconds:.3g} s; {peer} {peer_seconds:.3g} s; {peer_seconds / seconds:.1f}x")
+
+
+def race(job: str, ours: Callable[[], object], peer: str, peer_seconds: float) -> None:
+    """Print our first call, which compiles what is new, and the best later one beside a peer."""
+    first = best_seconds(ours, 1)
+    later = best_seconds(ours, 1 if first > 3 else 5)
+    ratio = f"{peer} {peer_seconds:.3g} s; {peer_seconds / later:.1f}x"
+    show(job, f"{first:.3g}, then {later:.3g} s; {ratio}")

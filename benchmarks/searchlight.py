@@ -8,7 +8,7 @@ from nilearn.decoding import SearchLight
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import LeaveOneGroupOut
 
-from benchmarks.measure import best_seconds, compare, show
+from benchmarks.measure import best_seconds, race, show
 from boldsift.parallel import thread_count
 from boldsift.validation.searchlight import searchlight, sphere_offsets
 
@@ -44,14 +44,14 @@ def measure(radius: float, side: int) -> None:
         peer_seconds = best_seconds(lambda: peer.fit(images, target), 2)
     job = f"Searchlight, {radius:g} mm, {mask.size:,} spheres, 96 samples, 12 folds"
     peer_name = f"nilearn's SearchLight (timed on 1/{PEER_SHARE} of the spheres)"
-    compare(job, best_seconds(ours, 2), peer_name, peer_seconds * mask.size / centres.sum())
+    race(job, ours, peer_name, peer_seconds * mask.size / centres.sum())
     difference = np.abs(ours()[centres.ravel()] - peer.scores_[centres]).max()
     show(f"{job}: largest difference in accuracy from nilearn", f"{difference:.1g}")
 
 
 def main() -> None:
-    measure(6, 17)
-    measure(9, 13)
+    measure(9, 9)
+    measure(6, 25)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,9 @@ import sys
 from functools import partial
 
 import numpy as np
-from sklearn.feature_selection import f_classif
+from sklearn.feature_selection import SelectKBest, f_classif, r_regression
 
-from benchmarks.measure import best_seconds, compare, run_command, show
+from benchmarks.measure import best_seconds, race, run_command, show
 from boldsift.learners import CompressionNetwork, OneClassBattery
 from boldsift.selection import (
     AnovaSelector,
@@ -21,7 +21,6 @@ from boldsift.selection import (
 
 N_VOXELS = 70_000
 FILTERS = {
-    "Pearson": PearsonSelector(),
     "Overlap, by count, pairwise": OverlapSelector(),
     "Overlap, by length, one-vs-all": OverlapSelector(measure="length", comparison="one-vs-all"),
     "Mutual information": MutualInformationSelector(),
@@ -33,13 +32,19 @@ def noise(n_samples: int, n_columns: int = N_VOXELS) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((n_samples, n_columns), dtype=np.float32)
 
 
+def beside_scikit_learn(n_samples: int, n_columns: int) -> None:
+    X, y = noise(n_samples, n_columns), np.arange(n_samples) % 2
+    for ours, score in ((AnovaSelector(100), f_classif), (PearsonSelector(100), r_regression)):
+        job = f"{type(ours).__name__}, {n_samples} x {n_columns:,}"
+        peer = best_seconds(partial(SelectKBest(score, k=100).fit, X, y), 10)
+        race(job, partial(ours.fit, X, y), f"SelectKBest({score.__name__})", peer)
+
+
 def time_filters() -> None:
     X = noise(150)
     for n_classes in (2, 8):
         y = np.arange(150) % n_classes
         size = f"150 x 70,000, {n_classes} classes"
-        ours, peer = (best_seconds(partial(job, X, y)) for job in (AnovaSelector().fit, f_classif))
-        compare(f"ANOVA, {size}", ours, "scikit-learn's f_classif", peer)
         for name, selector in FILTERS.items():
             show(f"{name}, {size}", f"{best_seconds(partial(selector.fit, X, y), 2):.2f} s")
 
@@ -70,6 +75,8 @@ def search_as_in_the_paper() -> None:
 
 
 def main() -> None:
+    beside_scikit_learn(60, 3000)
+    beside_scikit_learn(150, N_VOXELS)
     time_filters()
     time_searches()
     program = "from benchmarks.selection import search_as_in_the_paper as search; search()"

@@ -1,12 +1,12 @@
 """One participant from raw scans to the report, beside the script that a Python user writes."""
 
-import os
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import compare, own_program, peer_program, real_data, run_command, show
+from benchmarks.interfaces import interfaces
+from benchmarks.measure import compare, real_data, run_command, run_script, show
 from benchmarks.studies import PLACES, peak_heights
 
 OPTIONS = ["participant", "--contrast", PLACES, "--features", "glm", "connectivity", "graph"]
@@ -23,30 +23,29 @@ def with_more_runs(source: Path, folder: Path, n_runs: int) -> Path:
 
 
 def main(folder: Path) -> None:
-    """Time a first run that compiles, later runs, reruns, further runs, and the script."""
+    """Time a first and a later run in each interface, reruns, further runs, and the script."""
     study = real_data() / "studyforrest"
+    programs, times = interfaces(folder, [study]), {}
 
-    def timed(job: str, output: str, *more: str, bids: Path = study) -> float:
-        seconds, peak = run_command([own_program(), bids, folder / output, *OPTIONS, *more])
-        show(job, f"{seconds:.1f} s, {peak:.2f} GB")
-        return seconds
+    def timed(job: str, output: str, *more: str, bids: Path = study, by: str = "pip") -> None:
+        times[job], peak = run_command([*programs[by], bids, folder / output, *OPTIONS, *more])
+        show(job, f"{times[job]:.1f} s, {peak:.2f} GB")
 
-    os.environ["NUMBA_CACHE_DIR"] = str(folder / "kernels")
-    cold = timed("First command after installing, which compiles", "cold")
-    warm = timed("Later commands", "warm")
-    show("z at the four areas", ", ".join(f"{z:.1f}" for z in peak_heights(folder / "warm")))
-    timed("Rerun with nothing changed", "warm")
-    timed("Rerun with another contrast", "warm", "--contrast", "bodies=body - scramble")
-    timed("With the default features", "all", "--features", "reho", "alff", "falff")
-    four = timed("Four runs", "four", bids=with_more_runs(study, folder / "bids", 4))
-    further = (four - warm) / 3
-    show("Each further run", f"{further:.1f} s, {further / warm:.0%} of the first")
+    for name in programs:
+        timed(f"{name}, first", f"first-{name}", by=name)
+        timed(f"{name}, later", name, by=name)
+        show("z at the four areas", ", ".join(f"{z:.1f}" for z in peak_heights(folder / name)))
+    whole_runs = dict(times)
+    timed("Rerun with nothing changed", "pip")
+    timed("Rerun with another contrast", "pip", "--contrast", "bodies=body - scramble")
+    timed("Four runs", "four", bids=with_more_runs(study, folder / "bids", 4))
+    further = (times["Four runs"] - times["pip, later"]) / 3
+    show("Each further run", f"{further:.1f} s, {further / times['pip, later']:.0%} of the first")
     if "--no-peer" not in sys.argv:
-        script = Path(__file__).with_name("reference_script.py")
-        seconds, peak = run_command([peer_program("python"), script, study, folder / "peer"])
+        seconds, peak = run_script("raw", study, folder / "script")
         show("The ANTsPy, nilearn and networkx script", f"{seconds:.0f} s, {peak:.2f} GB")
-        compare("First command", cold, "the script", seconds)
-        compare("Later commands", warm, "the script", seconds)
+        for job, own in whole_runs.items():
+            compare(job, own, "the script", seconds)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,13 @@ import sys
 import tempfile
 import warnings
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import best_seconds, compare, run_command, show
+from benchmarks.measure import best_seconds, compare, race, run_command, show
 from boldsift.dataset.images import Volume, load_image, save_image
 from boldsift.dataset.records import PreparedRun, Timing
 from boldsift.dataset.templates import template_grid, template_mask
@@ -22,10 +23,10 @@ N_PEOPLE, N_ICA_VOLUMES = 6, 200
 N_RESTARTS = 4
 
 
-def write_runs(folder: Path, n_people: int, n_volumes: int) -> np.ndarray:
+def write_runs(folder: Path, n_people: int, n_volumes: int, resolution: float) -> np.ndarray:
     """Write runs of two-blob networks in noise, uncompressed; give the networks."""
     random = np.random.default_rng(0)
-    grid = template_grid(DEFAULT_SPACE, 3)
+    grid = template_grid(DEFAULT_SPACE, resolution)
     mask = template_mask(DEFAULT_SPACE, grid)
     points = grid.to_world(np.argwhere(mask))
     centres = points[random.integers(len(points), size=(N_NETWORKS, 2, 1))]
@@ -47,7 +48,7 @@ def prepared(folder: Path, person: int, n_volumes: int) -> PreparedRun:
     return PreparedRun(entities, *files, Timing(n_volumes, 2.0))
 
 
-def glm(folder: Path) -> None:
+def glm(folder: Path, resolution: float) -> None:
     """Read, smooth, fit with AR(1) noise, and compute one contrast's four maps."""
     from nilearn.glm.first_level import FirstLevelModel
 
@@ -55,7 +56,7 @@ def glm(folder: Path) -> None:
     from boldsift.stages.glm import fit_glm
     from boldsift.stages.task_design import run_model, smoothed_change
 
-    n_voxels = write_runs(folder, 1, 240).shape[1]
+    n_voxels = write_runs(folder, 1, 240, resolution).shape[1]
     run = replace(prepared(folder, 0, 240), events=folder / "events.tsv")
     settings = Settings(contrast={"d": "a - b"})
     events = pd.DataFrame(
@@ -76,7 +77,7 @@ def glm(folder: Path) -> None:
 
     peer = best_seconds(theirs, 2)
     job = f"AR(1) GLM, 240 x {n_voxels:,}, from the file to a contrast's maps"
-    compare(job, best_seconds(ours), "nilearn FirstLevelModel", peer)
+    race(job, ours, "nilearn FirstLevelModel", peer)
     stage = best_seconds(lambda: fit_glm(Context(settings, folder, folder), (run,)))
     compare("The same, and writing the maps, figures and cluster table", stage, "the same", peer)
 
@@ -105,11 +106,11 @@ def fit_ica(tool: str, folder: Path) -> None:
     np.save(folder / f"{tool}.npy", components)
 
 
-def ica(folder: Path) -> None:
+def ica(folder: Path, resolution: float) -> None:
     """Run each tool in a process of its own, so that its peak memory is its own."""
     from boldsift.features.group_ica import match_components
 
-    networks = write_runs(folder, N_PEOPLE, N_ICA_VOLUMES)
+    networks = write_runs(folder, N_PEOPLE, N_ICA_VOLUMES, resolution)
     tools = "boldsift", "CanICA"
     (seconds, memory), (peer_seconds, peer_memory) = (
         run_command([sys.executable, "-m", "benchmarks.task", tool, folder]) for tool in tools
@@ -127,9 +128,9 @@ def ica(folder: Path) -> None:
 
 def main() -> None:
     """Print the rows."""
-    for benchmark in (glm, ica):
+    for benchmark, resolution in product((glm, ica), (6, 3)):
         with tempfile.TemporaryDirectory() as folder:
-            benchmark(Path(folder))
+            benchmark(Path(folder), resolution)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 It runs in the peers' environment (``peers.txt``) and imports nothing from boldsift:
 
-    python benchmarks/reference_script.py BIDS_DIR OUT_DIR
+    python benchmarks/scripts/raw.py BIDS_DIR OUT_DIR
 
 The dataset holds one T1w image and one BOLD run of the visual localiser. The seconds of each step
 go to ``OUT_DIR/steps.tsv``.
