@@ -86,6 +86,7 @@ LEARNERS = {
         "sklearn.tree:DecisionTreeClassifier",
         "sklearn.tree:DecisionTreeRegressor",
         grid={"min_samples_leaf": (10, 5, 2)},
+        slow=True,
     ),
     "forest": LearnerEntry(
         "sklearn.ensemble:RandomForestClassifier",
