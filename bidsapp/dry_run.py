@@ -21,6 +21,7 @@ from boldsift.dataset.sizes import (
     run_memory_gb,
 )
 from boldsift.errors import BoldsiftError
+from boldsift.reports.wording import counted
 from boldsift.settings import Settings
 from boldsift.stages.group_quality import demographics
 from boldsift.stages.rest_features.plan import plan_denoising
@@ -101,13 +102,16 @@ def describe_study(bids_dir: Path, study: StudyPlan, settings: Settings) -> list
     """Print what the participant level would do, and return what the group level would refuse."""
     runs = [run for plan in study.participants for run in plan.runs]
     n_anatomies = sum(bool(plan.t1ws) for plan in study.participants)
-    print(f"Input: {_KINDS[study.kind]}, {len(study.participants)} participants, {len(runs)} runs.")
-    work = [*study.features, *["decoding"] * settings.decode]
+    sizes = counted(len(study.participants), "participant"), counted(len(runs), "run")
+    print(f"Input: {_KINDS[study.kind]}, {', '.join(sizes)}.")
+    has_events = any(plan.conditions for plan in study.participants)
+    work = [name for name in study.features if has_events or name != "glm"]
+    work += ["decoding"] * settings.decode
     print(f"To compute: {', '.join(work) or 'anatomy'}.")
     describe = _RunDescriber(settings)
     for plan in study.participants:
         anatomy = f", {len(plan.t1ws) or 'no'} T1w" if study.kind == "raw" else ""
-        print(f"sub-{plan.label}: {len(plan.runs)} runs{anatomy}")
+        print(f"sub-{plan.label}: {counted(len(plan.runs), 'run')}{anatomy}")
         for run in plan.runs:
             print(f"  {run.label}: {describe(run)}")
     needs = [ANATOMY_GB * bool(n_anatomies), *(run_memory_gb(run, settings) for run in runs)]

@@ -14,7 +14,7 @@ from boldsift.dataset.plan import Problem
 from boldsift.errors import BadDataError
 from boldsift.inference.designs import group_hypotheses
 from boldsift.settings import Settings
-from boldsift.validation.confounds import check_covariates, check_sites
+from boldsift.validation.confounding import check_covariates, check_sites
 
 _STAND_IN_COLUMNS = 1000
 

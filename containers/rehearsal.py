@@ -8,9 +8,11 @@ import numpy as np
 from bidsapp.main import main as boldsift
 from boldsift.inference import Hypothesis, Subnetworks, Tfce, infer
 from boldsift.learners.compression import CompressionNetwork
+from boldsift.learners.logistic import BalancedLogistic
 from boldsift.learners.svm_dual import solve_outcomes
 from boldsift.networks.metrics import graph_metrics
 from boldsift.selection.cusp import CuspSelector
+from boldsift.selection.univariate import PearsonSelector
 from boldsift.simulation import simulate_raw_study
 
 
@@ -31,6 +33,9 @@ def _rarer_methods() -> None:
     CuspSelector(2).fit(values, groups)
     CompressionNetwork().fit(values)
     solve_outcomes((values @ values.T)[None], values.T, np.ones(1))
+    BalancedLogistic().fit(values, groups)
+    for precision in (np.float32, np.float64):
+        PearsonSelector(2).fit(values.astype(precision), groups)
     values[0, 0] = np.nan
     hypothesis = Hypothesis(groups[:, None].astype(float), np.ones((24, 1)))
     columns = np.arange(8)

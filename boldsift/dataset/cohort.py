@@ -54,6 +54,12 @@ class FeatureSet:
         """A name for tables, such as ``reho`` or ``glm_contrast-places``."""
         return stem(self.entities).removeprefix("feature-")
 
+    @property
+    def title(self) -> str:
+        """A name for headings, such as ``glm (contrast places)``."""
+        others = [f"{key} {value}" for key, value in self.entities.items() if key != "feature"]
+        return self.feature + f" ({', '.join(others)})" * bool(others)
+
     def load(self) -> np.ndarray:
         """Map the people x columns matrix into memory: float32, NaN where a value is missing."""
         assert self.values is not None

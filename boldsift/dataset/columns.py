@@ -7,6 +7,7 @@ import pandas as pd
 
 from boldsift.dataset.people import PeopleTable
 from boldsift.errors import MissingInputError, UsageError
+from boldsift.inference.formulas import parse_formula
 from boldsift.settings import Settings
 
 MEASURED_COLUMNS = {"mean_fd": "head motion", "mean_connectivity": "--features connectivity"}
@@ -17,8 +18,13 @@ def read_people(bids_dir: Path, on_disk: Iterable[str], settings: Settings) -> P
     """Read the table. An analysis that names no column can do without one."""
     path = bids_dir / "participants.tsv"
     named = settings.target, settings.formula, settings.covariates, settings.site, settings.family
-    if path.is_symlink() or path.exists() or any(named):
+    if path.is_symlink() or path.exists():
         return PeopleTable.read(path, on_disk)
+    if any(named):
+        raise MissingInputError(
+            f"{path} does not exist, and the analysis names columns of it. Add it; for "
+            "derivatives, give the raw dataset as BIDS_DIR and the derivatives with -d."
+        )
     return PeopleTable(path, pd.DataFrame({"participant_id": []}, dtype=object))
 
 
@@ -28,9 +34,7 @@ def named_columns(
     """Read every column that the analysis needs, and the target's classes."""
     names = list(settings.covariates)
     if settings.formula:
-        from boldsift.stages.statistics import formula_columns
-
-        names += formula_columns(settings.formula)
+        names += parse_formula(settings.formula).columns
     levels = [name for name in (settings.site, settings.family) if name]
     adjusted_for = [table.find(name) or name for name in (*settings.covariates, *levels)]
     if settings.target and (table.find(settings.target) or settings.target) in adjusted_for:

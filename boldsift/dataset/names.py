@@ -8,7 +8,7 @@ from pathlib import Path
 Entities = dict[str, str]
 
 RUN_ENTITIES = ("sub", "ses", "task", "acq", "ce", "rec", "dir", "run")
-OWN_SPACES = ("T1w", "anat", "individual", "")
+OWN_SPACES = ("T1w", "anat", "individual", "T2w", "func", "boldref", "scanner", "orig", "")
 """Spaces in which people do not line up; the last is a name with no space."""
 _ORDER = (
     *RUN_ENTITIES,

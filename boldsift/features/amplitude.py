@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boldsift.features.arrays import as_columns
+from boldsift.arrays import as_columns
 from boldsift.preprocessing.denoising import Denoiser, kept_span, make_denoiser, multiply_kept
 
 _BLOCK = 16_384

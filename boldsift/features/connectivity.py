@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boldsift.features.arrays import as_columns
+from boldsift.arrays import as_columns
 
 MEASURES = ("correlation", "regression", "multivariate", "semipartial", "partial", "tangent")
 _SMALLEST_EIGENVALUE = 1e-3

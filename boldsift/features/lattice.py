@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from boldsift.features.arrays import as_columns
+from boldsift.arrays import as_columns
 from boldsift.parallel import thread_map
 
 _BLOCK = 256

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc, fdtri
 
-from boldsift.features.arrays import as_columns
+from boldsift.arrays import as_columns
 from boldsift.inference.linear import Hypothesis, fit_hypothesis
 from boldsift.inference.permutation import observed_scores, permuted_scores
 from boldsift.parallel import thread_map

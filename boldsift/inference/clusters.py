@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from boldsift.arrays import as_floats
 from boldsift.dataset.atlases import name_places
 from boldsift.dataset.images import Volume
-from boldsift.features.arrays import as_floats
 
 
 def cluster_table(
     values: Volume, threshold: float, atlases: Sequence[str | Path], space: str, min_voxels: int = 1
 ) -> pd.DataFrame:
     """List the clusters above ``threshold`` and below its negative, the strongest peak first.
+
+    Of clusters with equal peaks, the largest comes first.
 
     Parameters
     ----------
@@ -46,7 +48,7 @@ def cluster_table(
     voxels = np.argwhere(labels)
     voxels = voxels[np.argsort(-np.abs(data[labels > 0]), kind="stable")]
     _, first, sizes = np.unique(labels[tuple(voxels.T)], return_index=True, return_counts=True)
-    kept = np.argsort(first)
+    kept = np.lexsort((first, -sizes, -np.abs(data[tuple(voxels[first].T)])))
     kept = kept[sizes[kept] >= min_voxels]
     peaks = voxels[first[kept]]
     heights, places = data[tuple(peaks.T)], values.grid.to_world(peaks)

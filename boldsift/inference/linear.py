@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boldsift.features.arrays import as_columns, as_labels
+from boldsift.arrays import as_columns, as_labels
 
 BLOCK = 2048
 SMALLEST_RESIDUAL = 1e-7

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from boldsift.features.arrays import as_floats
+from boldsift.arrays import as_floats
 from boldsift.inference.forest import find_root
 
 

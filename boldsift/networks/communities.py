@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from boldsift.features.arrays import as_labels
+from boldsift.arrays import as_labels
 from boldsift.networks.thresholds import as_adjacency
 
 _RESTARTS = 10

@@ -7,7 +7,7 @@ import numpy as np
 from boldsift.reports.sections import Section
 from boldsift.reports.validation import score_phrase
 from boldsift.reports.wording import listed
-from boldsift.validation.confounds import added_value, associations
+from boldsift.validation.confounding import added_value, associations
 from boldsift.validation.evaluation import Evaluation
 from boldsift.validation.problem import PRIMARY
 from boldsift.validation.samples import Samples

@@ -44,7 +44,7 @@ def connectome_figure(
     caption: str,
     matrix: np.ndarray,
     coordinates: np.ndarray,
-    label: str = "edge weight",
+    label: str,
     n_edges: int = 200,
 ) -> Figure:
     """Draw the strongest edges between the regions' centres, from three sides.

@@ -48,11 +48,11 @@ def samples_section(rows: pd.DataFrame, kind: str, n_voxels: int) -> Section:
     return section
 
 
-def size_section(sizes: pd.DataFrame) -> Section:
+def size_section(sizes: pd.DataFrame, n_classes: int) -> Section:
     """Draw the score against the number of voxels."""
     text = "For comparison, ridge on the voxels with the highest ANOVA F in each training fold."
     table = Table("anova_against_size", "The points of that figure.", sizes)
-    figure = replace(size_figure(sizes), name=table.name)
+    figure = replace(size_figure(sizes, n_classes), name=table.name)
     return Section("Decoding with fewer voxels", [text, figure, table])
 
 

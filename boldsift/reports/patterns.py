@@ -115,7 +115,7 @@ def pattern_section(
 ) -> Section:
     """Write one family's maps into ``folder``. ``targets`` names each of the model's scores."""
     assert member.pattern is not None
-    section = Section(f"Where the model looks: {features.name}")
+    section = Section(f"Where the model looks: {features.title}")
     pointed_to = targets[0] if len(targets) == 1 else "the class that it is named after"
     section.content.append(
         "A Haufe pattern is each feature's covariance with the score of a model fitted on "

@@ -128,9 +128,7 @@ def _selector_content(evaluation: Evaluation, n_classes: int) -> list[Figure | T
     return content
 
 
-def validation_sections(
-    problem: Problem, evaluation: Evaluation, title: str = "Held-out scores"
-) -> list[Section]:
+def validation_sections(problem: Problem, evaluation: Evaluation, title: str) -> list[Section]:
     """Report the scores, their figures, and the comparison of selectors."""
     classes = problem.samples.classes
     metric = metric_names(len(classes))[0]

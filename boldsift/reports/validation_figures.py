@@ -111,7 +111,7 @@ def null_figure(model: HeldOut) -> Figure:
     return as_svg(figure, "null", caption)
 
 
-def size_figure(sizes: pd.DataFrame, n_classes: int = 0) -> Figure:
+def size_figure(sizes: pd.DataFrame, n_classes: int) -> Figure:
     """Draw a panel for each family, with a line for each selector; ``n_classes`` adds chance."""
     metric, selectors = sizes.columns[-1], list(sizes["selector"].unique())
     families = sizes.groupby("family", sort=False)

@@ -117,7 +117,8 @@ def summarise(
         )
     sections = [overview, *validation_sections(plan.problem, evaluation, title="Decoding")]
     if plan.curve is not None:
-        sections.append(report.size_section(evaluate(plan.curve, of_curve[0]).sizes))
+        sizes = evaluate(plan.curve, of_curve[0]).sizes
+        sections.append(report.size_section(sizes, len(plan.curve.samples.classes)))
     sections.append(_map_section(settings, plan, evaluation, map_path))
     if settings.searchlight:
         sections.append(_searchlight_section(settings, plan, results, map_path))

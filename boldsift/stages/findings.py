@@ -110,7 +110,9 @@ def _report_edges(test: GroupTest, features: FeatureSet, values: np.ndarray) -> 
         )
         matrix = square(result.statistic * found)
         section.content.append(
-            connectome_figure(f"{name}_significant", caption, matrix, features.coordinates)
+            connectome_figure(
+                f"{name}_significant", caption, matrix, features.coordinates, test.symbol
+            )
         )
     ends = ("region_1", "region_2") if is_symmetric else ("source", "target")
     names = pd.DataFrame(dict(zip(ends, (regions[first], regions[second]), strict=True)))

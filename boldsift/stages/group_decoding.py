@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from boldsift.dataset.cohort import Cohort
-from boldsift.dataset.names import Entities, stem
+from boldsift.dataset.names import OWN_SPACES, Entities, stem
 from boldsift.errors import LeftOutError, NothingSelectedError, UsageError
 from boldsift.reports.sections import Outcome
 from boldsift.stages.context import Context
@@ -16,12 +16,11 @@ from boldsift.stages.decoding_summary import summarise
 from boldsift.validation.nested import FoldResult
 
 _FOLDS = 10
-_OWN_SPACES = ("", "T1w", "T2w", "anat", "func", "boldref", "scanner", "orig", "individual")
 
 
 def _aligned(pool: Pool) -> Pool:
     """A voxel must be the same place in everyone."""
-    if pool.space not in _OWN_SPACES:
+    if pool.space not in OWN_SPACES:
         return pool
     if other := next((run for run in pool.runs if not run.grid.matches(pool.grid)), None):
         raise UsageError(

@@ -29,7 +29,8 @@ def group_ica(context: Context, cohort: Cohort, features: FeatureSet) -> Outcome
     """Find and describe the components, test their betas or connectivity, and compare sites."""
     settings, name = context.settings, features.name
     fitted = IcaFeatures(settings).fit(features.files)
-    section = Section(f"Group ICA: {name}", methods=ica_methods(settings, bool(fitted.contrasts_)))
+    title = "Group ICA" if name == "ica" else f"Group ICA: {features.title}"
+    section = Section(title, methods=ica_methods(settings, bool(fitted.contrasts_)))
     _apply_overrides(fitted, settings, section)
     section.notices += _notices(fitted, settings)
     people = fitted.courses(features.files)
@@ -61,7 +62,9 @@ def group_ica(context: Context, cohort: Cohort, features: FeatureSet) -> Outcome
             mean_of_known(run.connectivity() for run in runs) for runs in people if runs
         )
         caption = "Mean correlation between the time courses of all components."
-        section.content.append(matrix_figure(f"{name}_connectivity", caption, np.tanh(mean), "r"))
+        section.content.append(
+            matrix_figure(f"{name}_connectivity", caption, np.tanh(mean), "r", axis="component")
+        )
     if cohort.site:
         _match_sites(fitted, features, cohort.people[cohort.site].to_numpy(), settings, section)
     section.content += component_content(name, fitted, table, people, list(cohort.people.index))

@@ -81,7 +81,7 @@ def assess_quality(context: Context, roster: Roster) -> Outcome:
 
 def relate_motion(context: Context, cohort: Cohort, features: FeatureSet) -> Outcome:
     """Correlate each connection with head motion across people, and that with its length."""
-    section = Section(f"Motion and {features.name}")
+    section = Section(f"Motion and {features.title}")
     if cohort.motion is None or np.isfinite(cohort.motion).sum() < FEWEST_FOR_CORRELATION:
         section.notices.append(
             f"The correlation of motion with connectivity is skipped: it needs "

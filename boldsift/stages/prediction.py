@@ -96,10 +96,12 @@ def summarise_prediction(context: Context, plan: Plan, folds: list[nested.FoldRe
     write_table(folder / "scores.tsv", evaluation.scores)
     write_table(folder / "predictions.tsv", predictions)
 
-    scores, *selection = validation_sections(problem, evaluation)
+    scores, *selection = validation_sections(
+        problem, evaluation, f"Held-out scores: {cohort.target}"
+    )
     confounds = confounds_section(problem.samples, evaluation, confound_blocks(cohort))
     model = nested.fit_model(problem)
-    targets = cohort.classes[: problem.samples.n_scores] or (f"a high {cohort.target}",)
+    targets = cohort.classes[: problem.samples.n_scores] or (f"higher {cohort.target}",)
     patterns = [
         pattern_section(
             folder / "maps",

@@ -9,25 +9,18 @@ from boldsift.dataset.cohort import Cohort, FeatureSet
 from boldsift.errors import UsageError
 from boldsift.features.connectivity import fisher_z
 from boldsift.inference.designs import Question, group_hypotheses
-from boldsift.inference.formulas import parse_formula
+from boldsift.inference.tables import result_table
 from boldsift.reports.sections import Outcome, Section
 from boldsift.stages.context import Context
-
-
-def formula_columns(formula: str) -> tuple[str, ...]:
-    """Name the columns of participants.tsv that a formula uses, or refuse the formula."""
-    return parse_formula(formula).columns
+from boldsift.stages.findings import REPORTERS
+from boldsift.stages.group_tests import GroupTest
 
 
 def group_statistics(context: Context, cohort: Cohort, features: FeatureSet) -> Outcome:
     """Test each term of the group model in every voxel, edge or metric of a feature family."""
-    # The dry run imports this module for formula_columns, and should not wait for Numba.
-    from boldsift.stages.findings import REPORTERS
-    from boldsift.stages.group_tests import GroupTest
-
     if features.kind == "arrays":
         return Outcome()
-    title = f"Group statistics: {features.name}"
+    title = f"Group statistics: {features.title}"
     values = features.load()
     if "correlation" in features.all_entities.get("stat", ""):
         values = fisher_z(values)
@@ -38,6 +31,7 @@ def group_statistics(context: Context, cohort: Cohort, features: FeatureSet) -> 
     ]
     for section, question in zip(sections, questions, strict=True):
         section.title = f"{title}, {'mean' if question.is_mean else question.term}"
+        section.title += " (F test)" * (question.hypothesis.n_tested > 1)
     sections = sections or [Section(title)]
     sections[0].notices += [f"{features.name}: {notice}" for notice in notices]
     return Outcome(sections=sections)
@@ -51,9 +45,6 @@ def compare_columns(
     The result has a row for each term and column: its ``names``, then ``term n effect t p p_fdr
     p_fwe``, and ``F`` for a term of several levels. It is empty if too few people have values.
     """
-    from boldsift.inference.tables import result_table
-    from boldsift.stages.group_tests import GroupTest
-
     values, questions, _ = _questions(context, cohort, values, with_mean=False)
     tests = [GroupTest(context, question) for question in questions]
     tables = [

@@ -9,7 +9,7 @@ import numpy as np
 from boldsift.catalog.learners import LEARNERS
 from boldsift.catalog.selectors import SELECTORS
 from boldsift.errors import UsageError
-from boldsift.settings import Settings
+from boldsift.settings import DEFAULT_PERMUTATIONS, Settings
 from boldsift.validation.candidates import Candidates, learner_candidates, with_selector
 from boldsift.validation.cost import announcement
 from boldsift.validation.folds import make_folds
@@ -17,7 +17,6 @@ from boldsift.validation.permutations import permuted_targets
 from boldsift.validation.problem import PRIMARY, Problem
 from boldsift.validation.samples import Family, Samples
 
-DEFAULT_PERMUTATIONS = 1000
 SLOW_SCHEME = "5x1"
 _FEW_SHUFFLES = 100
 

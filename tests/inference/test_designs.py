@@ -10,7 +10,7 @@ from scipy import stats
 from boldsift.dataset.cohort import Cohort
 from boldsift.errors import UsageError
 from boldsift.inference import group_hypotheses, infer
-from boldsift.stages.statistics import formula_columns
+from boldsift.inference.formulas import parse_formula
 
 
 def make_cohort(levels=("patient", "control"), n=48):
@@ -42,7 +42,7 @@ def results(cohort, values, formula=None):
     ],
 )
 def test_a_formula_names_its_columns(formula, columns):
-    assert formula_columns(formula) == columns
+    assert parse_formula(formula).columns == columns
 
 
 @pytest.mark.parametrize(
@@ -51,13 +51,13 @@ def test_a_formula_names_its_columns(formula, columns):
 )
 def test_anything_but_columns_is_refused(formula):
     with pytest.raises(UsageError, match="--formula"):
-        formula_columns(formula)
+        parse_formula(formula)
 
 
 def test_a_formula_is_never_run(tmp_path):
     marker = tmp_path / "ran"
     with pytest.raises(UsageError, match="not run as code"):
-        formula_columns(f"group + open('{marker}', 'w')")
+        parse_formula(f"group + open('{marker}', 'w')")
     assert not marker.exists()
 
 

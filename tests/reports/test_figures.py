@@ -67,7 +67,7 @@ def test_an_empty_map_says_so():
 
 def test_a_connectome_has_the_left_on_the_left():
     places = [(-60, 0, 0), (-40, 30, 20), (60, -30, -20)]
-    figure = connectome_figure("", "", np.array([[0, 1, 0], [1, 0, 0], [0, 0, 0.0]]), places)
+    figure = connectome_figure("", "", np.array([[0, 1, 0], [1, 0, 0], [0, 0, 0.0]]), places, "r")
     behind, _, above = elements(figure, "polyline")
     marks = zip((behind, above), across(figure, "L"), across(figure, "R"), strict=True)
     for edge, left, right in marks:

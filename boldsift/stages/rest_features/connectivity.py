@@ -46,6 +46,7 @@ def write_connectivity(rest: RestingRun) -> Section:
                     caption,
                     parcels.correlation,
                     parcels.atlas.coordinates,
+                    "Pearson correlation",
                 )
             )
         if absent := np.array(parcels.regions)[~parcels.present].tolist():
