@@ -98,6 +98,8 @@ def run_group_level(bids_dir: Path, output_dir: Path, settings: Settings) -> int
     graph, n_folds = GroupGraph(roster, families, workspace), 0
     results: dict[str, Result] = {}
     if graph.plan:
+        # Reading the plan needs these libraries here. Loaded first, every worker inherits them.
+        graph.plan.load()
         results = run_graph(graph.init_planning_wf(), workspace, output_dir)
         if (receipt := results[graph.plan.name].receipt) is None:
             return conclude(problems_of(results.values())) or BadDataError.exit_code

@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from boldsift.dataset.digests import stamp
@@ -92,7 +91,7 @@ class Runner:
     def _execute(self, step: Step, folder: Path) -> tuple[list[Path], Outcome, str | None]:
         if step.needs != "none":
             self._restore_scratch(step)
-        stage = resolve_name(f"boldsift.stages.{step.stage}")
+        stage = step.load()
         arguments = self._arguments(step, self._finished if step.needs == "none" else self._value)
         given = self.workspace.settings
         settings = receipts.WatchedSettings.model_construct(given.model_fields_set, **vars(given))

@@ -1,7 +1,9 @@
 """A step is one call of a stage. Steps among its arguments stand for their values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Literal
 
 from boldsift.settings import Settings
@@ -43,6 +45,10 @@ class Step:
     def title(self) -> str:
         """A name for messages."""
         return f"{self.subject}: {self.stage.partition(':')[2].replace('_', ' ')}"
+
+    def load(self) -> Callable[..., Any]:
+        """Import the stage."""
+        return resolve_name(f"boldsift.stages.{self.stage}")
 
     @property
     def earlier(self) -> list["Step"]:

@@ -1,7 +1,7 @@
 """Standard spaces: the template that nilearn ships, and any other through TemplateFlow."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -103,23 +103,34 @@ def template_grid(space: str, resolution: float) -> Grid:
 
 def template_mask(space: str, grid: Grid) -> np.ndarray:
     """Give a template's brain mask on ``grid``."""
-    return load_template(space).mask.resampled(grid).data > 0.5
+    return _mask_on(load_template(space).mask, tuple(grid.shape), tuple(grid.affine.flat)).copy()
+
+
+@lru_cache(4)
+def _mask_on(mask: Volume, shape: tuple[int, ...], affine: tuple[float, ...]) -> np.ndarray:
+    """Resample once for all the runs on a grid."""
+    return mask.resampled(Grid(shape, np.reshape(affine, (4, 4)))).data > 0.5
 
 
 def ventricles(space: str, grid: Grid) -> np.ndarray:
     """Give the lateral ventricles of the bundled tissue maps on a grid in any MNI152 space."""
-    from scipy import ndimage
-
     if not is_mni152(space):
         raise UsageError(
             f"The ventricles are known only in MNI152 spaces, not in {space}. Give a mask instead."
         )
+    return _mask_on(_lateral_ventricles(), tuple(grid.shape), tuple(grid.affine.flat)).copy()
+
+
+@cache
+def _lateral_ventricles() -> Volume:
+    from scipy import ndimage
+
     fluid = load_template(DEFAULT_SPACE).tissues["CSF"]
     # Eroding cuts the thin channels that lead to the third ventricle and the cisterns.
     parts, _ = ndimage.label(ndimage.minimum_filter(fluid.data > 0.7, 3))
     seeds = np.rint((_IN_THE_LATERAL_VENTRICLES - fluid.affine[:3, 3]) / fluid.grid.spacing)
     inside = ndimage.maximum_filter(np.isin(parts, parts[tuple(seeds.astype(int).T)]), 3)
-    return Volume(inside, fluid.affine).resampled(grid).data > 0.5
+    return Volume(inside, fluid.affine)
 
 
 def background(space: str) -> Volume | None:

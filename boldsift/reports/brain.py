@@ -2,6 +2,7 @@
 
 import colorsys
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -18,13 +19,28 @@ _OUTLINE_COLOURS = ((255, 60, 50), (60, 190, 255), (255, 220, 40), (90, 230, 110
 _IN_PLANE = {0: (1, 2), 1: (0, 2), 2: (0, 1)}
 
 
+Box = tuple[tuple[float, ...], tuple[float, ...]]
+
+
 @dataclass(frozen=True)
 class _Cut:
-    """A plane across ``axis``, and the world position of each of its pixels."""
+    """A plane across ``axis`` of a box in the world, as one of ``count`` in a row."""
 
     axis: int
     position: float
-    points: np.ndarray
+    box: Box
+    count: int
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The world position of each pixel."""
+        (across, up), (low, high) = _IN_PLANE[self.axis], np.array(self.box)
+        size = high - low + 20
+        scale = min(_WIDTH / self.count / size[across], _TALLEST_CUT / size[up])
+        points = np.full((int(size[up] * scale), int(size[across] * scale), 3), self.position)
+        points[..., across] = np.linspace(low[across] - 10, high[across] + 10, points.shape[1])
+        points[..., up] = np.linspace(high[up] + 10, low[up] - 10, points.shape[0])[:, None]
+        return points
 
     def sample(self, volume: Volume, order: int) -> np.ndarray:
         from scipy.ndimage import map_coordinates
@@ -35,46 +51,44 @@ class _Cut:
         return map_coordinates(data, indices, np.float32, order, mode="grid-constant")
 
 
-def _world_box(inside: Volume) -> tuple[np.ndarray, np.ndarray]:
+def _world_box(inside: Volume) -> Box:
     """Bound the true voxels of an image, or all of it when there are none."""
     data = inside.data if inside.data.any() else np.ones_like(inside.data)
     step = max(1, round(data.size ** (1 / 3) / 80))
     sparse = np.argwhere(data[::step, ::step, ::step]) * step
     points = inside.grid.to_world(sparse if len(sparse) else np.argwhere(data))
-    return points.min(axis=0), points.max(axis=0)
+    return tuple(points.min(axis=0)), tuple(points.max(axis=0))
 
 
-def _row(axis: int, positions: np.ndarray, low: np.ndarray, high: np.ndarray) -> list[_Cut]:
-    across, up = _IN_PLANE[axis]
-    size = high - low + 20
-    scale = min(_WIDTH / len(positions) / size[across], _TALLEST_CUT / size[up])
-    points = np.empty((int(size[up] * scale), int(size[across] * scale), 3))
-    points[..., across] = np.linspace(low[across] - 10, high[across] + 10, points.shape[1])
-    points[..., up] = np.linspace(high[up] + 10, low[up] - 10, points.shape[0])[:, None]
-    return [_Cut(axis, at, np.where(np.arange(3) == axis, at, points)) for at in positions]
-
-
-def _rows(box: tuple[np.ndarray, np.ndarray], peak: np.ndarray | None = None) -> list[list[_Cut]]:
+def _rows(box: Box, peak: np.ndarray | None = None) -> list[list[_Cut]]:
     """Choose rows of cuts; with a ``peak``, the nearest cut of each row goes through it."""
-    low, high = box
+    low, high = np.array(box)
     if (high - low).min() < 10:
         thin = int((high - low).argmin())
-        return [_row(thin, (low + high)[[thin]] / 2, low, high)]
+        return [[_Cut(thin, (low + high)[thin] / 2, box, 1)]]
     rows = []
     for axis, count in ((2, 7), (1, 7), (0, 6)):
         positions = np.linspace(low[axis], high[axis], count + 2)[1:-1]
         if peak is not None:
             positions[np.abs(positions - peak[axis]).argmin()] = peak[axis]
-        rows.append(_row(axis, positions, low, high))
+        rows.append([_Cut(axis, position, box, count) for position in positions])
     return rows
 
 
-def _greys(
-    rows: list[list[_Cut]], background: Volume, brightness: float = 1
-) -> list[list[np.ndarray]]:
-    planes = [[cut.sample(background, 1) for cut in row] for row in rows]
+def _greys(planes: list[list[np.ndarray]], brightness: float = 1) -> list[list[np.ndarray]]:
     white = float(np.percentile(np.hstack(planes[0]), 99.5)) / brightness
     return [[colours(plane, 0, white, GREYS) for plane in row] for row in planes]
+
+
+# Every map of a study lies on one template, and only the cuts through its peak are new.
+@lru_cache(1)
+def _background_box(background: Volume) -> Box:
+    return _world_box(Volume(background.data > 0, background.affine))
+
+
+@lru_cache(40)
+def _background_plane(background: Volume, cut: _Cut) -> np.ndarray:
+    return cut.sample(background, 1)
 
 
 def _drawing(rows: list[list[_Cut]], planes: list[list[np.ndarray]], footer: int) -> Drawing:
@@ -104,8 +118,9 @@ def _overlay(
     if background is None:
         rows = _rows(_world_box(covered), peak)
         return rows, [[colours(cut.sample(covered, 0), 0, 3, GREYS) for cut in row] for row in rows]
-    rows = _rows(_world_box(Volume(background.data > 0, background.affine)), peak)
-    return rows, _greys(rows, background, _UNDERLAY_BRIGHTNESS)
+    rows = _rows(_background_box(background), peak)
+    planes = [[_background_plane(background, cut) for cut in row] for row in rows]
+    return rows, _greys(planes, _UNDERLAY_BRIGHTNESS)
 
 
 def _peak(values: Volume) -> np.ndarray:
@@ -154,7 +169,7 @@ def outline_slices(
     """Draw where each of ``outlines`` crosses 0.5. The first one frames the picture."""
     first = next(iter(outlines.values()))
     rows = _rows(_world_box(Volume(first.data > 0.5, first.affine)))
-    planes = _greys(rows, background)
+    planes = _greys([[cut.sample(background, 1) for cut in row] for row in rows])
     for outline, colour in zip(outlines.values(), _OUTLINE_COLOURS, strict=False):
         for row, row_planes in zip(rows, planes, strict=True):
             for cut, plane in zip(row, row_planes, strict=True):

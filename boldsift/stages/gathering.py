@@ -1,7 +1,9 @@
 """Reading one feature family of a whole cohort into one matrix."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -31,12 +33,14 @@ def _mean(arrays: Iterable[tuple[np.ndarray, int]], shape: tuple[int, ...]) -> n
 
 def _maps(path: Path, features: FeatureSet, people: Sequence[WeightedPaths]) -> FeatureSet:
     grid = load_image(next(own for own in people if own)[0][0]).grid
+    n_voxels = math.prod(grid.shape)
 
     def read(own: WeightedPaths) -> tuple[np.ndarray, np.ndarray]:
-        maps = ((load_image(file).resampled(grid, 0).data, weight) for file, weight in own)
-        mean = _mean(((np.where(m == 0, np.nan, m), w) for m, w in maps), grid.shape).ravel()
-        is_covered = np.isfinite(mean)
-        return np.packbits(is_covered), mean[is_covered].astype(np.float32)
+        maps = [load_image(file).resampled(grid, 0).data.ravel() for file, _ in own]
+        is_covered = reduce(np.logical_or, (m != 0 for m in maps), np.zeros(n_voxels, bool))
+        values = (np.where(inside == 0, np.nan, inside) for inside in (m[is_covered] for m in maps))
+        mean = _mean(zip(values, (w for _, w in own), strict=True), (is_covered.sum(),))
+        return np.packbits(is_covered), mean.astype(np.float32)
 
     packed = thread_map(read, people)
     voxels = np.flatnonzero(np.unpackbits(np.bitwise_or.reduce([bits for bits, _ in packed])))

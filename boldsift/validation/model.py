@@ -37,7 +37,7 @@ class Weights:
 
     def scores(self, table: np.ndarray) -> np.ndarray:
         """Give rows x scores."""
-        return table @ self.coefficients.T + self.intercepts
+        return table @ self.coefficients.T.astype(table.dtype) + self.intercepts
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ import pandas as pd
 from boldsift.dataset.images import Volume, save_image
 from boldsift.dataset.templates import background
 from boldsift.features.connectivity import standardise
-from boldsift.networks.global_kmeans import GlobalKMeans
+from boldsift.networks.centres import Clustering, add_centres
 from boldsift.reports.brain import label_slices
 from boldsift.reports.resting import stability_figure
 from boldsift.reports.sections import Figure, Section
@@ -28,16 +28,16 @@ def write_modules(rest: RestingRun) -> Section:
         if parcels.present.sum() < 2:
             section.notices.append(f"Atlas {parcels.name} has too few regions for modules.")
             continue
-        model = GlobalKMeans(options.tolerance, options.max_modules)
-        model.fit(standardise(parcels.series[:, parcels.present])[0].T)
+        points = standardise(parcels.series[:, parcels.present])[0].T
+        found = add_centres(points, options.tolerance, options.max_modules)
         labels = np.full(len(parcels.regions), np.nan)
-        labels[parcels.present] = model.labels_ + 1
-        _write_tables(rest, parcels, labels, model, uses)
+        labels[parcels.present] = found.labels + 1
+        _write_tables(rest, parcels, labels, found, uses)
         caption = (
-            f"Atlas {parcels.name}: the size of each of {model.n_clusters_} modules as more are "
+            f"Atlas {parcels.name}: the size of each of {len(found.centres)} modules as more are "
             "added. A level line is a stable module."
         )
-        section.content.append(stability_figure(f"stability-{parcels.name}", caption, model.sizes_))
+        section.content.append(stability_figure(f"stability-{parcels.name}", caption, found.sizes))
         if parcels.placement is not None:
             section.content.append(
                 _write_image(rest, parcels.name, parcels.placement, labels, uses)
@@ -49,10 +49,10 @@ def _write_tables(
     rest: RestingRun,
     parcels: Parcels,
     labels: np.ndarray,
-    model: GlobalKMeans,
+    found: Clustering,
     uses: tuple[str, ...],
 ) -> None:
-    metadata = rest.metadata(parcels.metadata(), {"Modules": model.n_clusters_})
+    metadata = rest.metadata(parcels.metadata(), {"Modules": len(found.centres)})
     # People's modules have no common numbering, so the group compares who shares a module.
     rest.writer.matrix(
         "modules",
@@ -62,11 +62,11 @@ def _write_tables(
         uses=uses,
         metadata=metadata,
     )
-    steps = np.arange(1, model.n_clusters_ + 1)
-    sizes = {f"module_{k}": size for k, size in zip(steps, model.sizes_.T, strict=True)}
+    steps = np.arange(1, len(found.centres) + 1)
+    sizes = {f"module_{k}": size for k, size in zip(steps, found.sizes.T, strict=True)}
     tables = {
         "modules": pd.DataFrame({"Node": parcels.regions, "module": labels}),
-        "stability": pd.DataFrame({"k": steps, "sum_of_squares": model.inertias_, **sizes}),
+        "stability": pd.DataFrame({"k": steps, "sum_of_squares": found.inertias, **sizes}),
     }
     for stat, table in tables.items():
         rest.writer.table(
