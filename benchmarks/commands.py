@@ -45,7 +45,8 @@ JOBS = {
     "graph": _participant("parcels", "networks:graph", "--features graph"),
     "modules": _participant("parcels", "networks:modules", "--features modules"),
     "glm": _participant("task", "task:glm", "--features glm --contrast d=face-house"),
-    "decode": _participant("task", "task:decode", "--decode --permutations 0"),
+    "decode": _participant("task", "task:decode_and_permute", "--decode"),
+    "decode-only": _participant("task", "task:decode", "--decode --permutations 0"),
     "searchlight": _participant(
         "task", "task:searchlight", "--decode --permutations 0 --searchlight 6"
     ),

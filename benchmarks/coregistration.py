@@ -8,8 +8,9 @@ import numpy as np
 
 from benchmarks.measure import best_seconds, real_data, show
 from benchmarks.motion import RUNS
-from boldsift.dataset.images import Volume, iter_volumes, load_image, read_header
+from boldsift.dataset.images import iter_volumes, load_image, read_header
 from boldsift.dataset.records import Scan
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.coregistration import register_to_anatomy
 from boldsift.preprocessing.rigid import apply_affine, grid_centre, rigid_matrix
 from boldsift.settings import Settings

@@ -8,7 +8,8 @@ import numpy as np
 
 from benchmarks.measure import real_data, show
 from benchmarks.motion import RUNS
-from boldsift.dataset.images import Volume, iter_volumes, read_header
+from boldsift.dataset.images import iter_volumes, read_header
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.coregistration import foreground
 from tests.preprocessing.bold_scans import READOUT_TIME, known_field
 from tests.preprocessing.field_scans import correct, make_fieldmap

@@ -14,7 +14,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from benchmarks.measure import best_seconds, compare, peer_program, real_data, show
-from boldsift.dataset.images import Volume, iter_volumes, read_header, save_image
+from boldsift.dataset.images import iter_volumes, read_header, save_image
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.motion import estimate_poses, motion_parameters
 from tests.preprocessing.bold_scans import moved, series
 

@@ -10,8 +10,9 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from benchmarks.measure import real_data, show
-from boldsift.dataset.images import Grid, Volume, load_image
+from boldsift.dataset.images import load_image
 from boldsift.dataset.templates import load_template, template_grid
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.normalisation import Normalised, normalise
 from boldsift.preprocessing.rigid import apply_affine, rigid_matrix
 from boldsift.settings import DEFAULT_SPACE
@@ -105,7 +106,7 @@ CHANGES: dict[str, Callable[[Volume, Volume, np.random.Generator], Pair]] = {
 def labels_in_template(result: Normalised, labels: Volume) -> tuple[np.ndarray, int]:
     """Carry labels to the 2 mm template by nearest neighbour, and count the folded voxels."""
     grid = template_grid(DEFAULT_SPACE, 2)
-    places = result.to_t1w(grid.to_world(np.indices(grid.shape).reshape(3, -1).T))
+    places = result.to_t1w(grid.centres())
     voxels = apply_affine(np.linalg.inv(labels.affine), places).T
     carried = ndimage.map_coordinates(labels.data, voxels, order=0, mode="grid-constant")
     slopes = np.stack(np.gradient(places.reshape(*grid.shape, 3), axis=(0, 1, 2)))

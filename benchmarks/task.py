@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import best_seconds, compare, race, run_command, show
-from boldsift.dataset.images import Volume, load_image, save_image
+from boldsift.dataset.images import load_image, save_image
 from boldsift.dataset.records import PreparedRun, Timing
 from boldsift.dataset.templates import template_grid, template_mask
+from boldsift.dataset.volumes import Volume
 from boldsift.settings import DEFAULT_SPACE, Settings
 from boldsift.stages.context import Context
 

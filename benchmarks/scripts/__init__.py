@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from threadpoolctl import threadpool_limits
 
 CORES = len(os.sched_getaffinity(0))
+N_PERMUTATIONS = 1000
 spared_seconds: list[float] = []
 
 

@@ -16,9 +16,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.scripts import CORES, spared_seconds, standing_for
+from benchmarks.scripts import CORES, N_PERMUTATIONS, spared_seconds, standing_for
 
-N_PERMUTATIONS, N_FOLDS = 1000, 10
+N_FOLDS = 10
 SIZES = [500, 1000, 5000, 10000]
 PENALTIES = [0.001, 0.03, 1.0]
 

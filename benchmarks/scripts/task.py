@@ -10,7 +10,7 @@ from nilearn.maskers import NiftiMasker
 from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-from benchmarks.scripts import CORES, each, standing_for
+from benchmarks.scripts import CORES, N_PERMUTATIONS, each, standing_for
 from benchmarks.scripts.rest import MOTION, Run, find_runs
 
 N_SPHERES = 300
@@ -68,6 +68,17 @@ def _decode(out: Path, runs: list[Run]) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 def decode(study: Path, out: Path) -> None:
     each(partial(_decode, out), _by_person(study))
+
+
+def decode_and_permute(study: Path, out: Path) -> None:
+    people = _by_person(study)
+    with standing_for(max(len(people) / CORES, 1)):
+        X, y, groups = _decode(out, people[0])
+        # With the penalty fixed, and a lone person's permutations shared among the cores.
+        with standing_for(N_PERMUTATIONS / max(CORES // len(people), 1)):
+            cross_val_predict(
+                RidgeClassifier(X.shape[1]), X, y, groups=groups, cv=LeaveOneGroupOut()
+            )
 
 
 def searchlight(study: Path, out: Path) -> None:

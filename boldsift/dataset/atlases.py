@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from boldsift.dataset.images import Grid, Volume
 from boldsift.dataset.label_images import read_label_image, table_beside
 from boldsift.dataset.names import parse_name, safe_label
 from boldsift.dataset.templateflow_files import fetch
 from boldsift.dataset.templates import bundled_file, is_mni152
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import UsageError
-from boldsift.settings import DEFAULT_ATLAS
 
 PointMap = Callable[[np.ndarray], np.ndarray]
 
@@ -26,7 +25,6 @@ ATLAS_NAMES = (
     "Schaefer100x7 for 7), HarvardOxford, HarvardOxfordLateral, HarvardOxfordSubcortical"
 )
 _SPHERE_RADIUS = 5.0
-_FARTHEST_LABEL = 6.0
 _PARCELLATION_SPACE = "MNI152NLin6Asym"
 _HARVARD_OXFORD = {"": "HOCPA", "cortical": "HOCPA", "lateral": "HOCPAL", "subcortical": "HOSPA"}
 
@@ -99,13 +97,13 @@ class Atlas:
                 f"Atlas {self.name} is in {self.space}, but the data is in {space}. Give --atlas a "
                 f"label image in {space}, or use data in {self.space}."
             )
-        points = grid.to_world(np.indices(grid.shape).reshape(3, -1).T)
+        points = grid.centres()
         if carry and to_template is not None:
             points = to_template(points)
         if self.labels is None:
             rows, columns = self._in_spheres(points, float(np.linalg.norm(grid.spacing)) / 2)
         else:
-            found = _labels_at(self.labels, points)
+            found = labels_at(self.labels, points)
             columns = np.flatnonzero(found)
             rows = found[columns] - 1
         ones = np.ones(len(rows), np.float32)
@@ -131,7 +129,7 @@ class Atlas:
         return rows, np.concatenate(columns)
 
 
-def _labels_at(labels: Volume, points: np.ndarray) -> np.ndarray:
+def labels_at(labels: Volume, points: np.ndarray) -> np.ndarray:
     # The small offset keeps a point half way between two voxels on one side.
     index = np.floor(labels.grid.to_voxels(points) + 0.5001).astype(int)
     inside = ((index >= 0) & (index < labels.data.shape)).all(axis=1)
@@ -204,28 +202,3 @@ def _user_atlas(path: Path) -> Atlas:
 def _label_atlas(name: str, path: Path, table_path: Path | None, space: str | None) -> Atlas:
     image = read_label_image(path, table_path)
     return Atlas(name, image.regions, image.centres, image.networks, space, labels=image.labels)
-
-
-def name_places(coordinates: np.ndarray, atlases: Sequence[str | Path], space: str) -> list[str]:
-    """Name n x 3 places by the first label atlas that reaches them, else by the nearest node."""
-    points = np.asarray(coordinates, float).reshape(-1, 3)
-    names = [""] * len(points)
-    steps = np.indices((7, 7, 7)).reshape(3, -1).T * 2.0 - 6
-    distance = np.linalg.norm(steps, axis=1)
-    steps = steps[np.argsort(distance, kind="stable")][: (distance <= _FARTHEST_LABEL).sum()]
-    for atlas in map(load_atlas, atlases):
-        if atlas.labels is None or not atlas.fits(space):
-            continue
-        for row, point in enumerate(points):
-            found = _labels_at(atlas.labels, point + steps)
-            if not names[row] and found.any():
-                names[row] = ("" if found[0] else "near ") + atlas.regions[found[found > 0][0] - 1]
-    if not is_mni152(space):
-        return [name or "unlabelled" for name in names]
-    nodes = load_atlas(DEFAULT_ATLAS)
-    for row, point in enumerate(points):
-        distance = np.linalg.norm(nodes.coordinates - point, axis=1)
-        network, _, number = nodes.regions[distance.argmin()].rpartition("_")
-        nearest = f"{network} network ({distance.min():.0f} mm from Seitzman node {number})"
-        names[row] = names[row] or nearest
-    return names

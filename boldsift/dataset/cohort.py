@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from boldsift.dataset.images import Grid
 from boldsift.dataset.names import Entities, stem
+from boldsift.dataset.volumes import Grid
 
 Kind = Literal["map", "matrix", "table", "arrays"]
 

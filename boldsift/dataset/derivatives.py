@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from boldsift.dataset.files import plain, write_arrays, write_json
-from boldsift.dataset.images import Grid, Volume, save_image
+from boldsift.dataset.images import save_image
 from boldsift.dataset.names import Entities, derivative_path, sidecar_path
 from boldsift.dataset.records import ParcelRun, PreparedRun
 from boldsift.dataset.tables import write_table
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.settings import Settings
 
 FORMAT_VERSION = 1

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from boldsift.dataset.images import Volume, load_image
+from boldsift.dataset.images import load_image
 from boldsift.dataset.names import sidecar_path
 from boldsift.dataset.tables import numbers, read_table
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import BadDataError
 
 MAX_REGIONS = 5_000

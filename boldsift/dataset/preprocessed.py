@@ -9,11 +9,12 @@ import numpy as np
 
 from boldsift.dataset.confounds import Confounds
 from boldsift.dataset.files import write_json, write_text
-from boldsift.dataset.images import RAS_TO_LPS, Volume, save_image, save_volumes
+from boldsift.dataset.images import RAS_TO_LPS, save_image, save_volumes
 from boldsift.dataset.names import Entities, derivative_path, sidecar_path
 from boldsift.dataset.records import Timing
 from boldsift.dataset.tables import write_table
 from boldsift.dataset.templates import is_mni152
+from boldsift.dataset.volumes import Volume
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from boldsift.dataset.images import Grid, Volume, iter_volumes, load_image, read_header
+from boldsift.dataset.images import iter_volumes, load_image, read_header
 from boldsift.dataset.records import PreparedRun
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import BadDataError, UsageError
 
 

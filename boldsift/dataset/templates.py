@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from boldsift.dataset.images import Grid, Volume, load_image, read_header
+from boldsift.dataset.images import load_image, read_header
 from boldsift.dataset.templateflow_files import fetch
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import UsageError
 from boldsift.settings import DEFAULT_SPACE
 

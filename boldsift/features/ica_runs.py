@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from boldsift.dataset.files import require_file
-from boldsift.dataset.images import Grid, Volume
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import BadDataError
 from boldsift.features.reduction import Reduction
 

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import ndimage
 
 from boldsift.arrays import as_floats
-from boldsift.dataset.atlases import name_places
-from boldsift.dataset.images import Volume
+from boldsift.dataset.places import name_places
+from boldsift.dataset.volumes import Volume
 
 
 def cluster_table(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from boldsift.dataset.images import Grid, Volume
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.inference.analysis import Inference
 from boldsift.inference.clusters import cluster_table
 from boldsift.inference.subnetworks import Subnetworks

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boldsift.dataset.images import Grid, Volume
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.tissues import class_moments, class_shares
 
 _N_COSINES = 5

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.kernels import add_scaled, over_slabs, packed
 
 FWHM_PER_SIGMA = 2.3548

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.parallel import thread_map
 from boldsift.preprocessing.blurring import at_scale, blur, coarsened
 from boldsift.preprocessing.fields import pull

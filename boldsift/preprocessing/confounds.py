@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import ndimage
 
 from boldsift.dataset.confounds import MOTION_COLUMNS, Confounds, framewise_displacement
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.features.design import drift_regressors
 from boldsift.preprocessing.blurring import coarsened
 

@@ -12,10 +12,10 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.parallel import thread_map
 from boldsift.preprocessing.blurring import coarsened
-from boldsift.preprocessing.interpolation import sample_linear, sample_with_gradient, voxel_centres
+from boldsift.preprocessing.interpolation import sample_linear, sample_with_gradient
 from boldsift.preprocessing.rigid import (
     apply_affine,
     distinct,
@@ -52,7 +52,7 @@ class _Fit:
         inside = _blocks(region, side)
         kept = inside.sum(axis=1) >= min(24, inside.sum(axis=1).max())
         self.inside = inside[kept, None, :].astype(np.float32)
-        points = voxel_centres(moving.grid).astype(np.float32).reshape(*region.shape, 3)
+        points = moving.grid.centres().astype(np.float32).reshape(*region.shape, 3)
         self.points = _blocks(points, side)[kept].reshape(-1, 3)
         self.centre = points[region].mean(axis=0, dtype=float)
         self.channels = channels
@@ -188,7 +188,7 @@ def register_to_anatomy(epi: Volume, t1w: Volume, brain: Volume) -> Alignment:
 
     image = coarsened(epi, 3.0, 1.0)
     detail = _stacked(channels, 2.0, float(image.grid.spacing.mean()))
-    places = apply_affine(matrix, voxel_centres(image.grid))
+    places = apply_affine(matrix, image.grid.centres())
     near_brain = sample_linear(Volume(detail.data[..., 0], detail.affine), places) > 0.02
     near_brain = near_brain.reshape(image.data.shape)
     if near_brain.sum() < 100:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numba import njit
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.blurring import at_scale, blur, convolve
 from boldsift.preprocessing.fields import grid_around, interpolate, pull
 from boldsift.preprocessing.kernels import over_slabs

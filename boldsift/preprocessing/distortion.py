@@ -8,16 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boldsift.dataset.images import Grid, Volume, read_header
+from boldsift.dataset.images import read_header
 from boldsift.dataset.records import Scan
 from boldsift.dataset.timing import positive_number
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.coregistration import register_nearby
-from boldsift.preprocessing.interpolation import (
-    sample_linear,
-    sample_spline,
-    spline_coefficients,
-    voxel_centres,
-)
+from boldsift.preprocessing.interpolation import sample_linear, sample_spline, spline_coefficients
 from boldsift.preprocessing.rigid import apply_affine
 
 _STRETCH_RANGE = (0.2, 5.0)
@@ -73,7 +69,7 @@ class Distortion:
 
     def undone(self, image: Volume) -> Volume:
         """Correct an image that lies on the grid of the shifts."""
-        points = voxel_centres(image.grid)
+        points = image.grid.centres()
         shifts, gains = self.at(points)
         values = sample_spline(
             spline_coefficients(image.data), points, np.linalg.inv(image.affine), shifts, self.axis
@@ -101,6 +97,6 @@ class Field:
         return distortion
 
     def _carried(self, to_field: np.ndarray, grid: Grid, readout: Readout) -> Distortion:
-        hertz = sample_linear(self.hertz, apply_affine(to_field, voxel_centres(grid)))
+        hertz = sample_linear(self.hertz, apply_affine(to_field, grid.centres()))
         shifts = hertz.reshape(grid.shape) * np.float32(readout.voxels_per_hertz)
         return Distortion(Volume(shifts, grid.affine), readout.axis)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
 from boldsift.dataset.templates import Template
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import LeftOutError
 from boldsift.preprocessing.blurring import coarsened
 from boldsift.preprocessing.brain_search import place_template

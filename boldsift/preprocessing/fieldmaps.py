@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
-from boldsift.dataset.images import Volume, iter_volumes, read_header
+from boldsift.dataset.images import iter_volumes, read_header
 from boldsift.dataset.records import FieldMap, Scan
 from boldsift.dataset.timing import positive_number
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.blurring import coarsened
 from boldsift.preprocessing.coregistration import foreground
 from boldsift.preprocessing.distortion import Field, UnusableFieldMapError, read_readout

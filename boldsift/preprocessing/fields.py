@@ -6,7 +6,7 @@ Sampling here is linear, and gives 0 outside the source.
 import numpy as np
 from numba import njit
 
-from boldsift.dataset.images import Grid, Volume
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.kernels import add_scaled, over_slabs, packed
 
 _NO_FIELD = np.zeros((3, 0, 0, 0), np.float32)

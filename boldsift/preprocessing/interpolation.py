@@ -9,15 +9,10 @@ from functools import lru_cache
 import numpy as np
 from numba import njit
 
-from boldsift.dataset.images import Grid, Volume
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.blurring import gaussian_matrix, separable, without_dust
 
 _NO_SHIFTS = np.zeros(0, np.float32)
-
-
-def voxel_centres(grid: Grid) -> np.ndarray:
-    """Every voxel's place in mm, in C order."""
-    return grid.to_world(np.indices(grid.shape).reshape(3, -1).T)
 
 
 def within_view(grid: Grid, indices: np.ndarray) -> np.ndarray:

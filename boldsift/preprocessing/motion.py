@@ -9,7 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from boldsift.dataset.images import Grid, Volume
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.blurring import FWHM_PER_SIGMA
 from boldsift.preprocessing.interpolation import resampled_cubic, sample_spline, spline_coefficients
 from boldsift.preprocessing.rigid import (

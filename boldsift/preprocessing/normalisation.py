@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boldsift.dataset.images import Grid, Volume
 from boldsift.dataset.templates import Template
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.bias import bias_correction
 from boldsift.preprocessing.blurring import at_scale, blur, coarsened
 from boldsift.preprocessing.brain_mask import brain_mask

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boldsift.dataset.images import Grid, Volume
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.blurring import coarsened, gaussian_matrix, separable
 from boldsift.preprocessing.coregistration import foreground, register_nearby
 from boldsift.preprocessing.distortion import Distortion, Field, Readout, UnusableFieldMapError

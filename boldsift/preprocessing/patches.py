@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.blurring import at_scale
 from boldsift.preprocessing.fields import grid_around, pull
 from boldsift.preprocessing.kernels import packed

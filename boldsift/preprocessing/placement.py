@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from boldsift.dataset.images import Grid, Volume, load_image
+from boldsift.dataset.images import load_image
 from boldsift.dataset.records import Anatomy
 from boldsift.dataset.templates import load_template, template_grid, template_mask
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import UsageError
 from boldsift.preprocessing.coregistration import register_to_anatomy
 from boldsift.preprocessing.epi_template import register_epi_to_template

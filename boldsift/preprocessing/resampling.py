@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from boldsift.dataset.images import Grid
+from boldsift.dataset.volumes import Grid
 from boldsift.preprocessing.distortion import Distortion
 from boldsift.preprocessing.interpolation import sample_spline, spline_coefficients, within_view
 from boldsift.preprocessing.rigid import apply_affine

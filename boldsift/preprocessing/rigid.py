@@ -5,7 +5,7 @@ from math import asin, atan2, cos, sin
 
 import numpy as np
 
-from boldsift.dataset.images import Grid
+from boldsift.dataset.volumes import Grid
 
 
 def grid_centre(grid: Grid) -> np.ndarray:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from boldsift.dataset.images import DamagedImageError, Volume, iter_volumes, read_header
+from boldsift.dataset.images import DamagedImageError, iter_volumes, read_header
 from boldsift.dataset.templates import Template
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import LeftOutError
 from boldsift.preprocessing.blurring import at_scale, coarsened
 from boldsift.preprocessing.brain_search import place_template

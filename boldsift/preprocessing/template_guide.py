@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
 from boldsift.dataset.templates import Template
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.blurring import coarsened
 from boldsift.preprocessing.fields import cropped, grid_around, pull
 from boldsift.preprocessing.tissues import TISSUES

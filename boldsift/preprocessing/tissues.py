@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.blurring import blur
 
 TISSUES = ("CSF", "GM", "WM")

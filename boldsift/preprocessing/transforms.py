@@ -7,8 +7,9 @@ import h5py
 import numpy as np
 
 from boldsift.dataset.files import atomic_path, require_file
-from boldsift.dataset.images import RAS_TO_LPS, Grid, Volume
+from boldsift.dataset.images import RAS_TO_LPS
 from boldsift.dataset.records import Anatomy
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.fields import interpolate, sample
 from boldsift.preprocessing.kernels import packed
 from boldsift.preprocessing.rigid import apply_affine

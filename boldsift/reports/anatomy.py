@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
 from boldsift.dataset.templates import Template
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.fields import grid_around
 from boldsift.preprocessing.normalisation import Normalised
 from boldsift.preprocessing.t1w_average import Head

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.reports.drawing import COLD_HOT, GREYS, HEAT, Drawing, colours
 from boldsift.reports.sections import Figure
 

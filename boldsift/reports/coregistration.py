@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.placement import Placement
 from boldsift.reports.brain import outline_slices
 from boldsift.reports.sections import Section

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from boldsift.dataset.images import Volume
 from boldsift.dataset.names import safe_label
 from boldsift.dataset.templates import background
+from boldsift.dataset.volumes import Volume
 from boldsift.inference.clusters import cluster_table
 from boldsift.reports.brain import statistic_slices
 from boldsift.reports.sections import Figure, Section, Table

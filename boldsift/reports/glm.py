@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
 from boldsift.dataset.names import safe_label
 from boldsift.dataset.records import PreparedRun
 from boldsift.dataset.templates import background
+from boldsift.dataset.volumes import Volume
 from boldsift.features.contrasts import Contrast
 from boldsift.features.design import Design
 from boldsift.inference.clusters import cluster_table

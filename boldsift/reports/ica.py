@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boldsift.dataset.atlases import name_places
+from boldsift.dataset.places import name_places
 from boldsift.dataset.templates import background
 from boldsift.features.ica_features import IcaFeatures
 from boldsift.features.ica_measures import People, mean_courses, share_timing

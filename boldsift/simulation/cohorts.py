@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from boldsift.dataset.cohort import Cohort, FeatureSet
 from boldsift.dataset.files import write_array
-from boldsift.dataset.images import Grid
+from boldsift.dataset.volumes import Grid
 from boldsift.settings import DEFAULT_SPACE
 from boldsift.simulation.study import draw_people
 

@@ -7,9 +7,8 @@ import numba
 import numpy as np
 from scipy import ndimage
 
-from boldsift.dataset.images import Grid, Volume
 from boldsift.dataset.templates import load_template
-from boldsift.preprocessing.interpolation import voxel_centres
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.rigid import apply_affine, rigid_matrix
 from boldsift.settings import DEFAULT_SPACE
 
@@ -70,7 +69,7 @@ def phantom() -> Phantom:
     )
     inside = ndimage.binary_fill_holes(brain > 0.5)
     depth = ndimage.gaussian_filter(ndimage.distance_transform_edt(~inside, _SPACING), 0.7)
-    x, y, z = voxel_centres(grid).T.reshape(3, *grid.shape)
+    x, y, z = grid.centres().T.reshape(3, *grid.shape)
     neck = (np.hypot(x / 52, (y + 32) / 56) < 1) & (z < -30)
     face = (x / 56) ** 2 + ((y - 28) / 52) ** 2 + ((z + 62) / 56) ** 2 < 1
     layers = [inside, depth < 3.5, depth < 9, depth < 15, neck | face]

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from boldsift.dataset.files import write_json
-from boldsift.dataset.images import Volume, save_image, save_volumes
+from boldsift.dataset.images import save_image, save_volumes
 from boldsift.dataset.names import derivative_path, sidecar_path
 from boldsift.dataset.records import PreparedRun, Timing
 from boldsift.dataset.templates import load_template, template_grid, template_mask
+from boldsift.dataset.volumes import Volume
 from boldsift.settings import DEFAULT_SPACE
 from boldsift.simulation.activity import LINKED_NETWORKS, draw_activity, make_brain
 from boldsift.simulation.confounds import write_confounds

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from boldsift.dataset.files import write_json
-from boldsift.dataset.images import Grid, Volume, save_volumes
+from boldsift.dataset.images import save_volumes
 from boldsift.dataset.names import derivative_path, sidecar_path
 from boldsift.dataset.records import RawRun, Scan, Timing
-from boldsift.preprocessing.interpolation import voxel_centres
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.rigid import apply_affine, rigid_matrix
 from boldsift.simulation.activity import LINKED_NETWORKS, Activity, draw_activity, make_brain
 from boldsift.simulation.heads import Head, centred_grid, draw_head, interpolate, phantom
@@ -83,7 +83,7 @@ def simulate_raw_study(
     people, table = draw_people(n_per_group, n_sites, seed)
     describe_dataset(folder, table, "raw")
     grid = centred_grid(_EPI_FIELD_OF_VIEW, resolution, _CENTRE)
-    points, t1w_points = (voxel_centres(g).astype(np.float32) for g in (grid, _T1W_GRID))
+    points, t1w_points = (g.centres().astype(np.float32) for g in (grid, _T1W_GRID))
     timing = Timing(n_volumes, repetition_time)
     slice_order = np.r_[0 : grid.shape[2] : 2, 1 : grid.shape[2] : 2]
     slice_times = np.round(np.argsort(slice_order) * repetition_time / grid.shape[2], 4)

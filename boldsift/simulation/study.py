@@ -9,10 +9,9 @@ import pandas as pd
 
 from boldsift import __version__
 from boldsift.dataset.files import write_json, write_text
-from boldsift.dataset.images import Grid
 from boldsift.dataset.names import Entities
 from boldsift.dataset.tables import write_table
-from boldsift.preprocessing.interpolation import voxel_centres
+from boldsift.dataset.volumes import Grid
 
 RADIUS = 16.0
 PLACES = {
@@ -91,7 +90,7 @@ class Study:
 
     def mask(self, place: str, grid: Grid) -> np.ndarray:
         """Mark the voxels of a template grid that lie in a planted sphere."""
-        return in_sphere(voxel_centres(grid), self.places[place]).reshape(grid.shape)
+        return in_sphere(grid.centres(), self.places[place]).reshape(grid.shape)
 
 
 def in_sphere(points: np.ndarray, centre: tuple[float, float, float]) -> np.ndarray:

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from boldsift.dataset.files import write_json
-from boldsift.dataset.images import Grid, Volume, save_image, save_volumes
+from boldsift.dataset.images import save_image, save_volumes
 from boldsift.dataset.names import derivative_path, sidecar_path
 from boldsift.dataset.records import Anatomy, Scan
 from boldsift.dataset.templates import Template, load_template, template_grid
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import LeftOutError
 from boldsift.preprocessing.fields import box_around, pull
 from boldsift.preprocessing.normalisation import NormalisationError, Normalised, normalise

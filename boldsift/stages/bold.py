@@ -9,11 +9,12 @@ import numpy as np
 from scipy import ndimage
 
 from boldsift.dataset.files import write_rows
-from boldsift.dataset.images import Volume, load_image
+from boldsift.dataset.images import load_image
 from boldsift.dataset.names import run_entities
 from boldsift.dataset.preprocessed import RunWriter
 from boldsift.dataset.records import Anatomy, PreparedRun, RawRun
 from boldsift.dataset.timing import read_echo_times
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import LeftOutError
 from boldsift.preprocessing.confounds import compute_confounds, tissue_points
 from boldsift.preprocessing.echoes import echo_weights, fit_t2star

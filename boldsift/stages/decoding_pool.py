@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from boldsift.dataset.files import write_rows
-from boldsift.dataset.images import Grid, Volume
 from boldsift.dataset.names import parse_name
 from boldsift.dataset.series import load_mask
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import BadDataError, LeftOutError, UsageError
 from boldsift.settings import Settings
 from boldsift.stages.decoding_samples import StoredRun

@@ -11,9 +11,9 @@ import pandas as pd
 from boldsift.dataset.confounds import MOTION_COLUMNS, run_confounds
 from boldsift.dataset.derivatives import FeatureWriter
 from boldsift.dataset.files import write_array
-from boldsift.dataset.images import Grid
 from boldsift.dataset.records import PreparedRun
 from boldsift.dataset.series import load_series
+from boldsift.dataset.volumes import Grid
 from boldsift.errors import LeftOutError
 from boldsift.features.design import drift_regressors
 from boldsift.features.samples import LAGS, default_kind, run_samples

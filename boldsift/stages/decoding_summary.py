@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from boldsift.dataset.images import Volume, save_image
+from boldsift.dataset.images import save_image
 from boldsift.dataset.names import Entities, safe_label
 from boldsift.dataset.tables import write_table
+from boldsift.dataset.volumes import Volume
 from boldsift.reports import decoding as report
 from boldsift.reports.sections import Outcome, Section
 from boldsift.reports.validation import validation_sections

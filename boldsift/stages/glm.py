@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from boldsift.dataset.derivatives import FeatureWriter
-from boldsift.dataset.images import Grid, Volume
 from boldsift.dataset.names import safe_label
 from boldsift.dataset.records import PreparedRun
 from boldsift.dataset.tables import write_table
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import BadDataError, LeftOutError
 from boldsift.features.contrasts import (
     Contrast,

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from boldsift.dataset.files import write_array
-from boldsift.dataset.images import Grid, Volume, iter_volumes, read_header, save_image
+from boldsift.dataset.images import iter_volumes, read_header, save_image
 from boldsift.dataset.names import OWN_SPACES
 from boldsift.dataset.records import PreparedRun
 from boldsift.dataset.series import load_mask, read_voxels
 from boldsift.dataset.templates import template_grid
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import LeftOutError
 from boldsift.reports.sections import Outcome, Section
 from boldsift.settings import DEFAULT_SPACE

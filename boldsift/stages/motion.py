@@ -6,16 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from boldsift.dataset.images import (
-    DamagedImageError,
-    Grid,
-    Volume,
-    load_image,
-    read_header,
-    save_image,
-)
+from boldsift.dataset.images import DamagedImageError, load_image, read_header, save_image
 from boldsift.dataset.records import FieldMap, RawRun, Scan
 from boldsift.dataset.timing import FEWEST_VOLUMES
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import LeftOutError
 from boldsift.preprocessing.coregistration import foreground, register_nearby
 from boldsift.preprocessing.distortion import Distortion, UnusableFieldMapError, read_readout

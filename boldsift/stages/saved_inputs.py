@@ -9,8 +9,8 @@ import pandas as pd
 
 from boldsift.dataset.cohort import Cohort, FeatureSet
 from boldsift.dataset.files import plain
-from boldsift.dataset.images import Grid
 from boldsift.dataset.names import stem
+from boldsift.dataset.volumes import Grid
 from boldsift.errors import BadDataError, MissingInputError
 from boldsift.validation.confounds import coding_of
 from boldsift.validation.model import Model

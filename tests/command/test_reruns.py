@@ -11,7 +11,8 @@ import numpy as np
 import psutil
 import pytest
 
-from boldsift.dataset.images import Volume, load_image, save_image
+from boldsift.dataset.images import load_image, save_image
+from boldsift.dataset.volumes import Volume
 from boldsift.simulation import Task, simulate_preprocessed_study
 from tests.small_files import only, put, results_in, voxels
 

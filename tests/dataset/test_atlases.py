@@ -4,9 +4,10 @@ import pytest
 from nilearn import datasets
 from scipy.spatial.distance import cdist
 
-from boldsift.dataset.atlases import load_atlas, name_places
-from boldsift.dataset.images import Grid
+from boldsift.dataset.atlases import load_atlas
+from boldsift.dataset.places import name_places
 from boldsift.dataset.templates import template_grid
+from boldsift.dataset.volumes import Grid
 from boldsift.errors import BadDataError, MissingInputError, UsageError
 from boldsift.settings import DEFAULT_SPACE
 

@@ -5,14 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 
-from boldsift.dataset.images import (
-    DamagedImageError,
-    Grid,
-    load_image,
-    read_header,
-    save_image,
-)
+from boldsift.dataset.images import DamagedImageError, load_image, read_header, save_image
 from boldsift.dataset.series import read_voxels
+from boldsift.dataset.volumes import Grid
 from boldsift.errors import BadDataError
 
 AFFINE = np.array([[2.0, 0, 0, -5], [0, 3, 0, -7], [0, 0, 4, 1], [0, 0, 0, 1]])

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from nilearn import datasets
 
-from boldsift.dataset.atlases import load_atlas, name_places
+from boldsift.dataset.atlases import load_atlas
+from boldsift.dataset.places import name_places
 from boldsift.dataset.templates import (
     background,
     load_template,

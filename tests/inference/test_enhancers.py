@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.inference import Subnetworks, Tfce, cluster_table
 from boldsift.settings import DEFAULT_ATLAS, DEFAULT_SPACE
 

@@ -8,7 +8,6 @@ from boldsift.dataset.cohort import Cohort
 from boldsift.dataset.images import load_image
 from boldsift.dataset.tables import read_numbers
 from boldsift.inference import Subnetworks, group_hypotheses, infer
-from boldsift.preprocessing.interpolation import voxel_centres
 from boldsift.settings import DEFAULT_ATLAS, Settings
 from boldsift.simulation import Effects, simulate_preprocessed_study
 from boldsift.stages.context import Context
@@ -45,7 +44,7 @@ def test_each_map_shows_its_effect_in_its_place(planted, stat, place, also):
     images = [load_image(path) for path in files(f"stat-{stat}_boldmap.nii.gz")]
     maps = np.array([image.data.ravel() for image in images])
     result = infer(np.where(maps == 0, np.nan, maps), hypothesis)
-    found, points = result.p_fwe <= 0.05, voxel_centres(images[0].grid)
+    found, points = result.p_fwe <= 0.05, images[0].grid.centres()
     inside = study.mask(place, images[0].grid).ravel()
     assert (found & (result.statistic > 0))[inside].mean() > 0.5
     # Coherence and amplitude each leave a trace in the other's map.

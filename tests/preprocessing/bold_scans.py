@@ -7,8 +7,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from boldsift.dataset.images import Volume, save_image
+from boldsift.dataset.images import save_image
 from boldsift.dataset.records import RawRun, Scan, Timing
+from boldsift.dataset.volumes import Volume
 from boldsift.settings import Settings
 from boldsift.simulation.heads import BRAIN_CENTRE, centred_grid, phantom
 from boldsift.stages.context import Context

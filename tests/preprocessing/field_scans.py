@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from boldsift.dataset.images import Volume
 from boldsift.dataset.records import FieldMap
+from boldsift.dataset.volumes import Volume
 from boldsift.stages.motion import estimate_motion
 from tests.preprocessing import bold_scans as scans
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import coregistration as benchmark
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.coregistration import register_to_anatomy
 from boldsift.settings import Settings
 from boldsift.simulation.heads import phantom

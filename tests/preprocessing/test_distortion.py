@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from boldsift.dataset.images import Volume, load_image
+from boldsift.dataset.images import load_image
 from boldsift.dataset.records import FieldMap, Scan
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.distortion import read_readout
 from boldsift.preprocessing.fieldmaps import to_radians
 from boldsift.stages.motion import estimate_motion

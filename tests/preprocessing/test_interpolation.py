@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.blurring import coarsened
 from boldsift.preprocessing.interpolation import (
     sample_spline,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import motion as benchmark
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.preprocessing.motion import estimate_poses, motion_parameters
 from boldsift.preprocessing.steady_state import count_non_steady
 from tests.preprocessing import bold_scans as scans

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from benchmarks import normalisation as benchmark
-from boldsift.dataset.images import Volume, load_image
+from boldsift.dataset.images import load_image
 from boldsift.dataset.templates import load_template
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import LeftOutError
 from boldsift.preprocessing.blurring import coarsened
 from boldsift.preprocessing.brain_search import place_template

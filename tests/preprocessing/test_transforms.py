@@ -5,7 +5,7 @@ import pytest
 import SimpleITK
 from scipy import ndimage
 
-from boldsift.dataset.images import Grid, Volume
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.preprocessing.blurring import blur
 from boldsift.preprocessing.fields import sample
 from boldsift.preprocessing.rigid import rigid_matrix

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from boldsift.dataset.images import Volume
+from boldsift.dataset.volumes import Volume
 from boldsift.reports.brain import statistic_slices
 from boldsift.reports.connections import connectome_figure, matrix_figure
 from boldsift.reports.page import render_page

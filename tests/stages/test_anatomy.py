@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from boldsift.dataset.images import Volume, load_image, save_image
+from boldsift.dataset.images import load_image, save_image
 from boldsift.dataset.records import Scan
 from boldsift.dataset.templates import load_template
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import LeftOutError
 from boldsift.preprocessing.rigid import rigid_matrix
 from boldsift.preprocessing.t1w_average import average_t1ws

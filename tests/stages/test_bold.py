@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 
 from benchmarks.coregistration import slab
-from boldsift.dataset.images import Grid, Volume, load_image, save_image
+from boldsift.dataset.images import load_image, save_image
 from boldsift.dataset.names import sidecar_path
 from boldsift.dataset.records import Anatomy, FieldMap, Timing
 from boldsift.dataset.series import load_series
+from boldsift.dataset.volumes import Grid, Volume
 from boldsift.errors import BadDataError, LeftOutError, UsageError
 from boldsift.preprocessing.coregistration import register_to_anatomy
 from boldsift.preprocessing.rigid import apply_affine

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from boldsift.dataset.cohort import Cohort, FeatureSet
-from boldsift.dataset.images import Volume, load_image, save_image
+from boldsift.dataset.images import load_image, save_image
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import NothingSelectedError, UsageError
 from boldsift.settings import RECIPE_FOLDER, Settings
 from boldsift.simulation import Task, simulate_preprocessed_study

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from boldsift.dataset.files import read_json
-from boldsift.dataset.images import Volume, load_image, save_image
+from boldsift.dataset.images import load_image, save_image
 from boldsift.dataset.records import PreparedRun, Timing
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import BadDataError, LeftOutError, UsageError
 from boldsift.features.design import event_responses
 from boldsift.reports.sections import Figure

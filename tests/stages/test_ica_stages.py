@@ -6,10 +6,11 @@ import pytest
 
 from boldsift.dataset.cohort import Cohort, FeatureSet
 from boldsift.dataset.files import write_arrays
-from boldsift.dataset.images import Volume, load_image, save_image
+from boldsift.dataset.images import load_image, save_image
 from boldsift.dataset.records import PreparedRun, Timing
 from boldsift.dataset.series import load_series
 from boldsift.dataset.templates import load_template, template_grid, template_mask
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import BadDataError, UsageError
 from boldsift.features.design import drift_regressors, task_regressors
 from boldsift.features.group_ica import match_components

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from boldsift.dataset.images import Grid
 from boldsift.dataset.records import Anatomy, ParcelRun, PreparedRun, Timing
+from boldsift.dataset.volumes import Grid
 from boldsift.errors import UsageError
 from boldsift.features import alff, laam, reho
 from boldsift.networks import graph_metrics, threshold_graph

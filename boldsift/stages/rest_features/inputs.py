@@ -8,10 +8,10 @@ import numpy as np
 from boldsift.dataset.atlases import load_atlas
 from boldsift.dataset.confounds import run_confounds
 from boldsift.dataset.derivatives import FeatureWriter
-from boldsift.dataset.images import Volume
 from boldsift.dataset.records import Anatomy, ParcelRun, PreparedRun
 from boldsift.dataset.series import load_mask, load_series
 from boldsift.dataset.templates import background
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import UsageError
 from boldsift.features.amplitude import alff
 from boldsift.preprocessing.denoising import Denoiser

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from boldsift.dataset.images import Volume, save_image
+from boldsift.dataset.images import save_image
 from boldsift.dataset.templates import background
+from boldsift.dataset.volumes import Volume
 from boldsift.features.connectivity import standardise
 from boldsift.networks.centres import Clustering, add_centres
 from boldsift.reports.brain import label_slices

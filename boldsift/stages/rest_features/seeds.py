@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from boldsift.dataset.atlases import Atlas
-from boldsift.dataset.images import Volume, read_header
+from boldsift.dataset.images import read_header
 from boldsift.dataset.names import parse_name, safe_label
 from boldsift.dataset.series import load_mask
+from boldsift.dataset.volumes import Volume
 from boldsift.errors import UsageError
 from boldsift.setting_types import Coordinate
 from boldsift.stages.rest_features import UnsupportedError
