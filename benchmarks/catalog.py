@@ -14,17 +14,20 @@ from benchmarks.measure import show
 from boldsift.catalog.learners import LEARNERS
 from boldsift.catalog.selectors import SELECTORS
 
-QUESTION = "group --target group --cv 5x1 --permutations 0"
+QUESTION = "group --cv 5x1 --permutations 0"
 
 
 def main(scratch: Path, size: str = "small") -> None:
-    """Print a row for each. The large cohort, which an argument names, takes over an hour."""
+    """Print a row for each. The large cohort, which an argument names, takes far longer."""
     source, program = INPUTS["maps"][size], plain_install(scratch)
     source.write(study := scratch / "maps")
-    for flag, names in (("--selector", SELECTORS), ("--estimator", LEARNERS)):
-        for name in names:
-            job = Job("maps", "", (f"{QUESTION} {flag} {name}",))
-            show(f"`{flag} {name}`, {size}", f"{time_job(program, job, source, study):.1f} s")
+    choices = [f"--target group --selector {name}" for name in SELECTORS] + [
+        f"--target {'group' if entry.classifier else 'score'} --estimator {name}"
+        for name, entry in LEARNERS.items()
+    ]
+    for options in choices:
+        job = Job("maps", "", (f"{QUESTION} {options}",))
+        show(f"`{options}`", f"{time_job(program, job, source, study):.1f} s")
 
 
 if __name__ == "__main__":

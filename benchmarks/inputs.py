@@ -44,7 +44,8 @@ def write_maps(folder: Path, n_people: int, resolution: float = 3) -> int:
         writer = FeatureWriter(folder, record.entities, {record.label: label}, {}, Settings())
         writer.map("reho", values, mask, grid, entities={"stat": "reho"})
     people = {"participant_id": labels, "group": np.resize(["control", "patient"], n_people)}
-    write_table(folder / "participants.tsv", pd.DataFrame(people))
+    scores = np.arange(n_people) % 2 + random.normal(size=n_people)
+    write_table(folder / "participants.tsv", pd.DataFrame(people | {"score": scores}))
     return int(mask.sum())
 
 

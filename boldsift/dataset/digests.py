@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from pydantic import BaseModel
 
 Stamp = tuple[int, int, int]
 
+_LARGE_BYTES = 10_000_000
+
 
 def stamp(path: Path) -> Stamp | None:
     """Note a file's size and times. The change time moves even if a copy keeps the other."""
@@ -20,6 +23,15 @@ def stamp(path: Path) -> Stamp | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _file_digest(path: Path, as_of: Stamp) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+# Several steps name the same scan. A small file could change within one tick of its times.
+_recent_digest = lru_cache(64)(_file_digest)
 
 
 class Digester:
@@ -40,8 +52,7 @@ class Digester:
             return entry[1]
         if path.is_dir():
             return self({child.name: child for child in path.iterdir()})
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = (_recent_digest if now[0] > _LARGE_BYTES else _file_digest)(path, now)
         self.known[str(path)] = now, digest
         return digest
 

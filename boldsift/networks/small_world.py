@@ -37,7 +37,7 @@ def small_worldness(adjacency: np.ndarray, n_random: int = 10, random_state: int
 
 def rewire(linked: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Swap the ends of random pairs of edges, which keeps every node's degree."""
-    ends = np.argwhere(np.triu(linked)).ravel()
+    ends = np.column_stack(np.divmod(np.flatnonzero(np.triu(linked > 0)), len(linked))).ravel()
     rewired = linked.copy()
     _swap(rewired, ends, random.integers(len(ends), size=(_SWAPS_PER_EDGE * len(ends) // 2, 2)))
     return rewired

@@ -3,7 +3,7 @@
 import numpy as np
 
 _SIGMA_PER_FWHM = 1 / np.sqrt(8 * np.log(2))
-_VOLUMES_AT_ONCE = 16
+_VALUES_IN_CACHE = 400_000
 
 
 def _kernel(size: int, sigma: float) -> np.ndarray:
@@ -39,7 +39,8 @@ def smooth(values: np.ndarray, mask: np.ndarray, spacing: np.ndarray, fwhm: floa
     rows = values.reshape(-1, len(inside))
     weight = blur(np.ones((1, len(inside)), np.float32))
     result = np.empty(rows.shape, np.float32)
-    for start in range(0, len(rows), _VOLUMES_AT_ONCE):
-        block = slice(start, start + _VOLUMES_AT_ONCE)
+    step = max(_VALUES_IN_CACHE // (nx * ny * nz), 1)
+    for start in range(0, len(rows), step):
+        block = slice(start, start + step)
         np.divide(blur(rows[block]), weight, out=result[block])
     return result.reshape(values.shape)

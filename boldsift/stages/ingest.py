@@ -57,11 +57,12 @@ def ingest_run(context: Context, run: PreparedRun, keep_grid: bool) -> Outcome:
     varies = np.ptp(values, axis=0) > 0
     if not varies.any():
         raise LeftOutError(f"{run.bold.name} is constant inside its mask.")
-    mask[mask] = varies
+    if not varies.all():
+        mask[mask], values = varies, np.compress(varies, values, axis=1)
     prepared = replace(
         run,
         mask=save_image(context.scratch / "mask.nii.gz", Volume(mask, grid.affine)),
-        series=write_array(context.scratch / "series.npy", np.compress(varies, values, axis=1)),
+        series=write_array(context.scratch / "series.npy", values),
         made_with=made_with,
     )
     return Outcome(prepared, [section])
