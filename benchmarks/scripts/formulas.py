@@ -1,7 +1,7 @@
 """ReHo, ALFF and LAAM in plain NumPy and SciPy, since no package that installs here has them."""
 
 import numpy as np
-from scipy import ndimage, signal, stats
+from scipy import fft, ndimage, signal, stats
 
 
 def scipy_reho(bold: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -14,10 +14,8 @@ def scipy_reho(bold: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def scipy_alff(series: np.ndarray, repetition_time: float) -> tuple[np.ndarray, np.ndarray]:
-    frequencies, power = signal.periodogram(
-        series, 1 / repetition_time, detrend="linear", scaling="spectrum", axis=0
-    )
-    amplitudes, frequencies = np.sqrt(2 * power[1:]), frequencies[1:].round(9)
+    amplitudes = np.abs(fft.rfft(signal.detrend(series, axis=0), axis=0)[1:]) * 2 / len(series)
+    frequencies = fft.rfftfreq(len(series), repetition_time)[1:].round(9)
     low = amplitudes[(frequencies >= 0.01) & (frequencies <= 0.1)]
     return low.mean(axis=0), low.sum(axis=0) / amplitudes[frequencies <= 0.25].sum(axis=0)
 

@@ -183,3 +183,17 @@ def test_a_saved_model_scores_a_new_cohort_with_or_without_labels(boldsift, parc
     unlabelled = table(tmp_path / "scored/group/main/predictions.tsv")
     assert list(unlabelled["score"]) == list(labelled["score"])
     assert not (tmp_path / "scored/group/main/scores.tsv").exists()
+
+
+def test_the_steps_before_the_folds_are_logged_once(boldsift, parcels):
+    log = boldsift(*parcels, "group", "--target", "group", *QUICK).stderr
+    assert [log.count(step) for step in ("plan prediction", "fit fold", "report group")] == [
+        1,
+        4,
+        1,
+    ]
+
+
+def test_a_missing_table_of_people_points_to_the_raw_dataset(boldsift, parcels):
+    (parcels[0] / "participants.tsv").unlink()
+    assert "with -d" in boldsift(*parcels, "group", "--target", "group", expect=66).stderr

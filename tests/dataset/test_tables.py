@@ -84,3 +84,20 @@ def test_a_parcel_table_with_no_rows_fails_its_participant(boldsift, tmp_path):
     put(tmp_path / "bids/sub-01/func" / name, "left\tright\n")
     done = boldsift(tmp_path / "bids", tmp_path / "out", "participant", expect=65)
     assert name in "".join(done.stderr.split())
+
+
+def test_floats_are_written_beside_text_that_stays_as_it_is(tmp_path):
+    table = pd.DataFrame(
+        {
+            "name": ["banana 5%s", 'say "nan"'],
+            "r": np.float32([0.5, np.nan]),
+            "p": [1 / 3, 1e-12],
+            "n": [3, 4],
+            "z": [np.nan, -2.0],
+        }
+    )
+    assert write_table(tmp_path / "t.tsv", table).read_text().splitlines() == [
+        "name\tr\tp\tn\tz",
+        "banana 5%s\t0.5\t0.33333333\t3\tn/a",
+        '"say ""nan"""\tn/a\t1e-12\t4\t-2',
+    ]

@@ -87,3 +87,10 @@ def test_clusters_are_split_by_sign_and_named_however_the_map_is_stored():
     flipped = Volume(data[::-1], affine @ flip)
     assert table.equals(cluster_table(flipped, 3, [DEFAULT_ATLAS], DEFAULT_SPACE, min_voxels=2))
     assert cluster_table(flipped, 9, [DEFAULT_ATLAS], DEFAULT_SPACE).empty
+
+
+def test_of_clusters_with_equal_peaks_the_largest_comes_first():
+    data = np.zeros((9, 3, 3))
+    data[0, 0, 0], data[3:6], data[8, 0, 0] = 1, 1, 2
+    table = cluster_table(Volume(data, np.eye(4)), 0.5, (), "T1w")
+    assert table[["peak", "voxels"]].to_numpy().tolist() == [[2, 1], [1, 27], [1, 1]]
