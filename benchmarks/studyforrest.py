@@ -29,7 +29,8 @@ def main(folder: Path) -> None:
 
     def timed(job: str, output: str, *more: str, bids: Path = study, by: str = "pip") -> None:
         times[job], peak = run_command([*programs[by], bids, folder / output, *OPTIONS, *more])
-        show(job, f"{times[job]:.1f} s, {peak:.2f} GB")
+        # A Docker container's processes are no children of the command, so they go unseen.
+        show(job, f"{times[job]:.1f} s" + f", {peak:.2f} GB" * (by != "Docker"))
 
     for name in programs:
         timed(f"{name}, first", f"first-{name}", by=name)
