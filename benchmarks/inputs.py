@@ -1,4 +1,4 @@
-"""Simulated studies for the commands, each at two sizes at which nothing was tuned."""
+"""Simulated studies for the commands, each at a small and a large size."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
