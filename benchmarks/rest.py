@@ -57,7 +57,7 @@ def maps(size: str, values: np.ndarray, mask: np.ndarray) -> None:
     }
     for name, (ours, peer_name, peer) in jobs.items():
         race(f"{name}, {size}", ours, peer_name, best_seconds(peer, 2))
-        np.testing.assert_allclose(ours(), peer(), atol=1e-4)
+        np.testing.assert_allclose(ours(), peer(), atol=1e-5 if name == "ReHo" else 1e-4)
 
 
 def bct_metrics(adjacency: np.ndarray) -> tuple:

@@ -1,4 +1,4 @@
-"""ReHo, ALFF and LAAM in plain NumPy and SciPy, since no package that installs here has them."""
+"""ReHo, ALFF and LAAM in plain NumPy and SciPy, as none of the peers has them."""
 
 import numpy as np
 from scipy import fft, ndimage, signal, stats
