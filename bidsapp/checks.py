@@ -76,7 +76,8 @@ def _event_problems(plans: list[ParticipantPlan], label: str, settings: Settings
 def check_runs(study: StudyPlan, settings: Settings) -> None:
     """Add the problems of single participants and runs to their plans."""
     is_resting = any(FEATURES[name].stage == "rest" for name in study.features)
-    has_events = any(plan.conditions for plan in study.participants)
+    # If nobody has events, check_settings says so once.
+    checks_events = _needs_events(settings) and study.has_events
     spectral = [name for name in _SPECTRAL if name in settings.features]
     for plan in study.participants:
         for run in list(plan.runs):
@@ -93,6 +94,5 @@ def check_runs(study: StudyPlan, settings: Settings) -> None:
                     )
             if len(plan.problems) > n_problems:
                 plan.runs.remove(run)
-        # If nobody has events, check_settings says so once.
-        if _needs_events(settings) and has_events:
+        if checks_events:
             plan.problems += _event_problems([plan], f"sub-{plan.label}", settings)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from boldsift.dataset.confounds import run_confounds
 from boldsift.dataset.families import Family
+from boldsift.dataset.names import space_name
 from boldsift.dataset.people import PeopleTable
 from boldsift.dataset.plan import AnyRun, Problem, StudyPlan
 from boldsift.dataset.records import ParcelRun, RawRun, Timing
@@ -61,7 +62,7 @@ class _RunDescriber:
             facts += [f"field map ({run.fieldmap.kind})"] if run.fieldmap else []
             freedom = f"at most {self._uncensored(run.timing)}"
         else:
-            facts.append(f"space {run.entities.get('space', 'native')}")
+            facts.append(f"space {space_name(run.entities)}")
             try:
                 plan = plan_denoising(self._settings, run.timing, run_confounds(run))
                 freedom = str(plan.denoiser().degrees_of_freedom)
@@ -104,8 +105,7 @@ def describe_study(bids_dir: Path, study: StudyPlan, settings: Settings) -> list
     n_anatomies = sum(bool(plan.t1ws) for plan in study.participants)
     sizes = counted(len(study.participants), "participant"), counted(len(runs), "run")
     print(f"Input: {_KINDS[study.kind]}, {', '.join(sizes)}.")
-    has_events = any(plan.conditions for plan in study.participants)
-    work = [name for name in study.features if has_events or name != "glm"]
+    work = [name for name in study.features if study.has_events or name != "glm"]
     work += ["decoding"] * settings.decode
     print(f"To compute: {', '.join(work) or 'anatomy'}.")
     describe = _RunDescriber(settings)

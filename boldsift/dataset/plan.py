@@ -67,6 +67,11 @@ class StudyPlan:
     participants: list[ParticipantPlan]
     features: tuple[str, ...]
 
+    @property
+    def has_events(self) -> bool:
+        """Whether anyone has a run with events."""
+        return any(plan.conditions for plan in self.participants)
+
 
 def chosen_participants(available: list[str], settings: Settings, folder: Path) -> list[str]:
     """Apply ``--participant-label``."""

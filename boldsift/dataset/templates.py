@@ -104,12 +104,16 @@ def template_grid(space: str, resolution: float) -> Grid:
 
 def template_mask(space: str, grid: Grid) -> np.ndarray:
     """Give a template's brain mask on ``grid``."""
-    return _mask_on(load_template(space).mask, tuple(grid.shape), tuple(grid.affine.flat)).copy()
+    return _mask_on(load_template(space).mask, grid)
+
+
+def _mask_on(mask: Volume, grid: Grid) -> np.ndarray:
+    """Resample once for all the runs on equal grids, and give each its own copy."""
+    return _resampled(mask, tuple(grid.shape), tuple(grid.affine.flat)).copy()
 
 
 @lru_cache(4)
-def _mask_on(mask: Volume, shape: tuple[int, ...], affine: tuple[float, ...]) -> np.ndarray:
-    """Resample once for all the runs on a grid."""
+def _resampled(mask: Volume, shape: tuple[int, ...], affine: tuple[float, ...]) -> np.ndarray:
     return mask.resampled(Grid(shape, np.reshape(affine, (4, 4)))).data > 0.5
 
 
@@ -119,7 +123,7 @@ def ventricles(space: str, grid: Grid) -> np.ndarray:
         raise UsageError(
             f"The ventricles are known only in MNI152 spaces, not in {space}. Give a mask instead."
         )
-    return _mask_on(_lateral_ventricles(), tuple(grid.shape), tuple(grid.affine.flat)).copy()
+    return _mask_on(_lateral_ventricles(), grid)
 
 
 @cache

@@ -45,8 +45,7 @@ class _Cut:
     def sample(self, volume: Volume, order: int) -> np.ndarray:
         from scipy.ndimage import map_coordinates
 
-        to_voxels = np.linalg.inv(volume.affine)
-        indices = np.moveaxis(self.points @ to_voxels[:3, :3].T + to_voxels[:3, 3], -1, 0)
+        indices = np.moveaxis(volume.grid.to_voxels(self.points), -1, 0)
         data = volume.data.view(np.uint8) if volume.data.dtype == bool else volume.data
         return map_coordinates(data, indices, np.float32, order, mode="grid-constant")
 

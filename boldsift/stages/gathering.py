@@ -10,7 +10,7 @@ import numpy as np
 
 from boldsift.dataset.cohort import Cohort, FeatureSet
 from boldsift.dataset.files import write_rows
-from boldsift.dataset.images import load_image
+from boldsift.dataset.images import load_image, read_header
 from boldsift.dataset.tables import read_numbers
 from boldsift.parallel import thread_map
 from boldsift.reports.sections import Outcome
@@ -32,7 +32,7 @@ def _mean(arrays: Iterable[tuple[np.ndarray, int]], shape: tuple[int, ...]) -> n
 
 
 def _maps(path: Path, features: FeatureSet, people: Sequence[WeightedPaths]) -> FeatureSet:
-    grid = load_image(next(own for own in people if own)[0][0]).grid
+    grid = read_header(next(own for own in people if own)[0][0]).grid
     n_voxels = math.prod(grid.shape)
 
     def read(own: WeightedPaths) -> tuple[np.ndarray, np.ndarray]:
